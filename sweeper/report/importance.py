@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestRegressor
 
 from sweeper.report.axes import Axis
 from sweeper.report.evidence import Point
+from sweeper.report.inference import ranks
 from sweeper.report.samples import sign
 from sweeper.study.search_block import Dimension, Objective
 
@@ -49,11 +49,11 @@ def importance(
     ended = ended[:: 1 + len(ended) // MOST_POINTS]
     standings = [_standing(point, objective) for point in ended]
     places = {standing: place for place, standing in enumerate(sorted(set(standings)))}
-    ranks = rankdata([places[standing] for standing in standings])
-    if len(ended) < FEWEST_POINTS or np.ptp(ranks) == 0:
+    ranked = ranks([places[standing] for standing in standings])
+    if len(ended) < FEWEST_POINTS or np.ptp(ranked) == 0:
         return None
     features = np.column_stack([_feature(ended, key) for key in space])
-    forest = RandomForestRegressor(TREES, oob_score=True, random_state=0).fit(features, ranks)
+    forest = RandomForestRegressor(TREES, oob_score=True, random_state=0).fit(features, ranked)
     random = np.random.default_rng(0)
     # The first error is with the features as they are, each other with one of them shuffled.
     errors = np.zeros(len(space) + 1)
@@ -65,7 +65,7 @@ def importance(
         for column in range(len(space)):
             versions[column + 1, :, column] = random.choice(features[:, column], len(unseen))
         predicted = tree.predict(versions.reshape(-1, len(space))).reshape(len(space) + 1, -1)
-        errors += ((predicted - ranks[unseen]) ** 2).mean(axis=1)
+        errors += ((predicted - ranked[unseen]) ** 2).mean(axis=1)
     gains = (errors[1:] - errors[0]).clip(min=0)
     shares = gains / (gains.sum() or 1)
     return Importance(dict(zip(space, shares.tolist(), strict=True)), forest.oob_score_, len(ended))

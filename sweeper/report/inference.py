@@ -1,14 +1,13 @@
 """Intervals, tests and power, on plain numbers."""
 
 import math
-import warnings
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special, stats
+import scipy  # `scipy.special` loads on first use; `scipy.stats` would take a second.
 
 ALPHA = 0.05
 POWER = 0.8
@@ -37,23 +36,23 @@ def estimate(samples: Sequence[Sequence[float]]) -> list[Estimate]:
         if size < 2:
             continue
         values = np.array([samples[index] for index in indices], dtype=float)
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            test = stats.ttest_1samp(values, 0, axis=1)
-            low, high = test.confidence_interval(1 - ALPHA)
-            mean, std = values.mean(axis=1), values.std(axis=1, ddof=1)
-        # Equal values leave scipy with 0/0 or with rounding noise.
-        flat = np.ptp(values, axis=1) == 0
-        mean = np.where(flat, values[:, 0], mean)
-        columns = (
-            mean,
-            np.where(flat, 0, std),
-            np.where(flat, mean, low),
-            np.where(flat, mean, high),
-            np.where(flat, mean == 0, test.pvalue),
-        )
+        with np.errstate(all="ignore"):
+            # Equal values would give 0/0, or rounding noise.
+            flat = np.ptp(values, axis=1) == 0
+            mean = np.where(flat, values[:, 0], values.mean(axis=1))
+            std = np.where(flat, 0, values.std(axis=1, ddof=1))
+            error = std / math.sqrt(size)
+            reach = error * _critical_t(size, ALPHA)
+            p = np.where(flat, mean == 0, 2 * scipy.special.stdtr(size - 1, -abs(mean) / error))
+            columns = (mean, std, mean - reach, mean + reach, p)
         for index, row in zip(indices, np.column_stack(columns).tolist(), strict=True):
             found[index] = Estimate(size, *row)
     return found
+
+
+def _critical_t(size: int | np.ndarray, level: float) -> np.ndarray:
+    """What a two-sided t-test of `size` values must exceed."""
+    return -scipy.special.stdtrit(size - 1, level / 2)
 
 
 def estimate_family(differences: Sequence[Sequence[float]]) -> list[Estimate]:
@@ -81,16 +80,29 @@ def seeds_needed(differences: Sequence[Estimate], family: int) -> list[int]:
     if not differences:
         return []
     sizes = np.arange(2, MOST_SEEDS + 1)
-    critical = stats.t.isf(ALPHA / family / 2, sizes - 1)
+    critical = _critical_t(sizes, ALPHA / family)
 
     def needed(difference: Estimate) -> int:
         effect = abs(difference.mean) / difference.std if difference.std else 0
 
         def suffices(index: int) -> bool:
             n = sizes[index]
-            missed = special.nctdtr(n - 1, effect * math.sqrt(n), critical[index])
+            missed = scipy.special.nctdtr(n - 1, effect * math.sqrt(n), critical[index])
             return not missed > 1 - POWER  # Far in its tail, scipy gives NaN for 0.
 
         return max(difference.n + 1, 2 + bisect_left(range(len(sizes)), True, key=suffices))
 
     return [needed(difference) for difference in differences]
+
+
+def ranks(values: Sequence[float]) -> np.ndarray:
+    """From 1; equal values share the mean of their ranks."""
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[index]
+
+
+def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float:
+    """Spearman's. NaN for two values, which always give ±1, and where one side never varies."""
+    if len(first) < 3 or len(set(first)) < 2 or len(set(second)) < 2:
+        return math.nan
+    return float(np.corrcoef(ranks(first), ranks(second))[0, 1])

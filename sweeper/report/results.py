@@ -5,10 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from sweeper.errors import BadInput, suggestion
-from sweeper.report import frames
+from sweeper.report import dataframes
 from sweeper.report.analysis import Analysis
 from sweeper.report.entries import default_heatmap
 from sweeper.report.findings import findings
@@ -18,10 +16,11 @@ from sweeper.study.report_block import Heatmap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 class Results:
-    """A study's results. What draws is imported only when a figure is asked for."""
+    """A study's results. pandas and matplotlib are imported only once they are needed."""
 
     def __init__(
         self, plan: Plan, records: Mapping[str, Record], run_files: Callable[[str], Path]
@@ -30,34 +29,34 @@ class Results:
         self.analysis = Analysis(plan, records, run_files)
 
     @cached_property
-    def trials(self) -> pd.DataFrame:
+    def trials(self) -> "DataFrame":
         """A row a run."""
-        return frames.trials(self.analysis)
+        return dataframes.trials(self.analysis)
 
     @cached_property
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> "DataFrame":
         """A row a cell: the study's metric over its seeds."""
-        return frames.summary(self.analysis)
+        return dataframes.summary(self.analysis)
 
     @cached_property
-    def ablation(self) -> pd.DataFrame:
+    def ablation(self) -> "DataFrame":
         """A row a variant and grid point: its difference from the baseline, paired by seed."""
-        return frames.effects(self.analysis, self.analysis.differences, "variant")
+        return dataframes.effects(self.analysis, self.analysis.differences, "variant")
 
     @cached_property
-    def effects(self) -> pd.DataFrame:
+    def effects(self) -> "DataFrame":
         """A row a main effect or interaction of a factorial ablation."""
-        return frames.effects(self.analysis, self.analysis.effects, "effect")
+        return dataframes.effects(self.analysis, self.analysis.effects, "effect")
 
     @cached_property
-    def validators(self) -> pd.DataFrame:
+    def validators(self) -> "DataFrame":
         """A row a label-free validator: its choice, regret and rank correlation."""
-        return frames.validators(self.analysis, self.analysis.selections)
+        return dataframes.validators(self.analysis, self.analysis.selections)
 
     @cached_property
-    def curves(self) -> pd.DataFrame:
+    def curves(self) -> "DataFrame":
         """A row a report of a run, also of those that did not finish."""
-        return frames.curves(self.analysis)
+        return dataframes.curves(self.analysis)
 
     @cached_property
     def findings(self) -> list[str]:

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from scipy import stats
-
 from sweeper.report.evidence import Evidence, Point
+from sweeper.report.inference import rank_correlation
 from sweeper.report.samples import sign
 from sweeper.study.search_block import Objective
 
@@ -122,8 +121,6 @@ def _choice(
     if truth and oracle:
         score = sign(truth.mode) * fmean(point.repeats.merit(truth) for point in picks)
         regret = fmean(oracle.repeats.merit(truth) - p.repeats.merit(truth) for p in picks)
-        truths = [point.repeats.merit(truth) for point in points]
-        if len(points) > 2 and len(set(merits)) > 1 and len(set(truths)) > 1:
-            correlation = float(stats.spearmanr(merits, truths).statistic)
+        correlation = rank_correlation(merits, [point.repeats.merit(truth) for point in points])
     caveats = caveats_of(evidence, validator.name)
     return Choice(validator, picks, score, regret, correlation, caveats, len(points))

@@ -2,10 +2,19 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import TTestPower
 
-from sweeper.report.inference import MOST_SEEDS, Estimate, estimate, estimate_family, seeds_needed
+from sweeper.report.inference import (
+    MOST_SEEDS,
+    Estimate,
+    estimate,
+    estimate_family,
+    rank_correlation,
+    ranks,
+    seeds_needed,
+)
 
 
 def test_an_interval_and_a_p_value_worked_by_hand():
@@ -49,3 +58,20 @@ def test_seeds_needed_agree_with_statsmodels(effect, family):
 def test_seeds_needed_at_the_extremes():
     textbook, nothing, huge = Estimate(3, 1, 2), Estimate(3, 0, 1), Estimate(5, 50, 1)
     assert seeds_needed([textbook, nothing, huge], 1) == [34, MOST_SEEDS + 1, 6]
+
+
+def test_estimates_agree_with_scipy():
+    samples = [np.random.default_rng(size).normal(1, size=size) for size in (2, 3, 10, 200)]
+    for sample, found in zip(samples, estimate(samples), strict=True):
+        test = stats.ttest_1samp(sample, 0)
+        expected = (*test.confidence_interval(), test.pvalue)
+        assert (found.low, found.high, found.p) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_ranks_share_ties_and_correlate_as_in_scipy():
+    first, second = [3, 1, 3, 2, 9], [0.5, 0.1, 0.2, 0.2, 0.4]
+    assert ranks(first).tolist() == [3.5, 1, 3.5, 2, 5]
+    expected = stats.spearmanr(first, second).statistic
+    assert rank_correlation(first, second) == pytest.approx(expected)
+    assert math.isnan(rank_correlation([1, 2], [1, 2]))
+    assert math.isnan(rank_correlation([1, 2, 3], [4, 4, 4]))

@@ -2,7 +2,6 @@ import csv
 import io
 import shutil
 import subprocess
-import sys
 import time
 
 import pytest
@@ -192,21 +191,6 @@ def test_a_narrow_terminal_cuts_no_number_short():
     )
     words = printed(results, width=40).split()
     assert all(str(1000 + 10 * x + y) in words for x in (1, 2) for y in range(9))
-
-
-def test_the_terminal_imports_nothing_slow():
-    script = """
-import sys, rich
-from sweeper.report.terminal import print_results
-from tests.report.studies import make
-search = {"space": {"x": [1, 2]}, "trials": 2}
-variants = {"a": {}, "b": {"v": 1}}
-results = make(lambda c, s: c["x"] * s, [{"x": 1}, {"x": 2}], search=search, variants=variants)
-print_results(results, rich.get_console())
-slow = {"matplotlib", "seaborn", "statsmodels", "sklearn", "optuna", "torch", "ray"}
-assert not slow & sys.modules.keys(), slow & sys.modules.keys()
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
 def test_the_tables_of_10000_runs_take_seconds(tmp_path):

@@ -9,18 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import seaborn as sns
 from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from sweeper.report.figures.colours import MUTED
 from sweeper.report.text import SUBSCRIPT
 
-ACCENT, INK, MUTED, FAINT = "#d1410c", "#1f2933", "#5f6b76", "#c9ced3"
-BLUE = "#0173b2"
 DPI, NOTEBOOK_DPI = 200, 110
+MOST_PIXELS = 3600
 CHARACTER = 0.072
 """Inches that an average character of a tick label takes."""
 _STYLE: Any = {
@@ -44,7 +43,7 @@ class Picture(Figure):
     """A notebook shows it even if pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
-        return as_png(self, dpi=NOTEBOOK_DPI)
+        return notebook_png(self)
 
 
 @contextmanager
@@ -113,15 +112,6 @@ def sheet(
     return figure, axes
 
 
-def colours(count: int, ordered: bool = False) -> list[Any]:
-    if ordered and count > 2:
-        return sns.color_palette("viridis", count)
-    # The colour-blind palette repeats its hues after the fifth.
-    return sns.color_palette(
-        "colorblind" if count <= 5 else "tab10" if count <= 10 else "husl", count
-    )
-
-
 def legend_width(labels: Iterable[str]) -> float:
     widest = longest(literal(label, 32) for label in labels)
     return 0.6 + 0.85 * CHARACTER * min(widest, 32) if widest else 0
@@ -141,17 +131,21 @@ def say(axes: Axes, text: str, width: int = 36) -> None:
     axes.text(0.5, 0.5, literal(text, width), color=MUTED, **centred)
 
 
-def as_png(figure: Figure, dpi: int) -> bytes:
+def notebook_png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     with styled():
-        figure.savefig(buffer, format="png", dpi=dpi)
+        figure.savefig(buffer, format="png", dpi=NOTEBOOK_DPI)
     return buffer.getvalue()
 
 
+@styled()
 def save(figure: Figure, folder: Path, name: str) -> list[Path]:
     png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
-    png.write_bytes(as_png(figure, min(DPI, int(3600 / max(figure.get_size_inches())))))
-    figure.set_layout_engine(None)  # Laying out costs as much as drawing, and it is done.
-    with styled():
-        figure.savefig(pdf, dpi=DPI, metadata={"CreationDate": None})
+    figure.set_dpi(min(DPI, int(MOST_PIXELS / max(figure.get_size_inches()))))
+    # Left to itself, each savefig would lay the figure out and draw it twice.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(png, dpi=figure.dpi)
+    figure.savefig(pdf, dpi=DPI, metadata={"CreationDate": None})
     return [png, pdf]

@@ -11,7 +11,8 @@ from matplotlib.ticker import PercentFormatter
 
 from sweeper.report.figures import canvas, ticks
 from sweeper.report.figures.arrays import Unusable, class_names, load
-from sweeper.report.figures.canvas import INK, literal
+from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import BLUE, INK
 
 MOST_WRITTEN = 16
 MOST_NAMED = 40
@@ -76,7 +77,7 @@ def _matrix(figure: Figure, axes: Axes, arrays: dict[str, np.ndarray], side: flo
     columns = np.searchsorted(classes, prediction)
     if not known.any():
         counts = np.bincount(columns[prediction >= 0], minlength=len(classes))
-        axes.bar(range(len(classes)), counts, color=canvas.BLUE)
+        axes.bar(range(len(classes)), counts, color=BLUE)
         axes.set_ylabel("Samples")
         return
     matrix = np.zeros((len(classes), len(classes)), dtype=int)

@@ -13,7 +13,8 @@ from matplotlib.lines import Line2D
 
 from sweeper.report.evidence import Evidence, Outcome
 from sweeper.report.figures import canvas
-from sweeper.report.figures.canvas import FAINT, MUTED, literal
+from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import FAINT, MUTED, palette
 from sweeper.report.figures.frame import Frame, fit, frame_notes, padded
 from sweeper.report.figures.panels import panels
 from sweeper.report.figures.run_curves import clock_of, label_clock, series
@@ -39,7 +40,7 @@ def curves(evidence: Evidence, entry: Curves) -> Figure | None:
     shown = [outcome for outcomes in groups.values() for outcome in outcomes]
     named = _named(evidence, shown, lines)
     ordered = bool(entry.hue and evidence.axes[entry.hue].numeric)
-    palette = dict(zip(named, canvas.colours(len(named), ordered), strict=True))
+    colour_of = dict(zip(named, palette(len(named), ordered), strict=True))
     notes = [spread_note(evidence, "and range"), "A result is where its curve ends.", *notes]
     crowds = [_crowd(evidence, outcomes, lines, named) for outcomes in groups.values()]
     if any(crowds):
@@ -47,7 +48,7 @@ def curves(evidence: Evidence, entry: Curves) -> Figure | None:
         others = "the search's points" if evidence.search else f"all but {best}"
         some = f", at most {MOST_GREY} a panel" if max(map(len, crowds)) > MOST_GREY else ""
         notes.append(f"Grey: {others}{some}.")
-    coloured = [each for each in shown if evidence.describe(each.place, lines) in palette]
+    coloured = [each for each in shown if evidence.describe(each.place, lines) in colour_of]
     if not all(outcome.repeats.sample(metric).complete for outcome in coloured):
         notes.append("Dotted: single runs of a cell that did not finish every seed.")
     greys = [crowd[:: math.ceil(len(crowd) / MOST_GREY) or 1] for crowd in crowds]
@@ -61,7 +62,7 @@ def curves(evidence: Evidence, entry: Curves) -> Figure | None:
     ]
     notes += frame_notes(frames)
     handles: dict[str, Artist] = {
-        name: Line2D([], [], color=colour) for name, colour in palette.items() if name
+        name: Line2D([], [], color=colour) for name, colour in colour_of.items() if name
     }
     figure, axes = canvas.sheet(
         f"{evidence.label(metric)} during training",
@@ -75,7 +76,7 @@ def curves(evidence: Evidence, entry: Curves) -> Figure | None:
         _draw_grey(panel, grey, metric, clock)
         frame.mark(panel, _exits(frame, grey, metric, clock), MUTED)
         for outcome in (each for each in outcomes if each in coloured):
-            colour = palette[evidence.describe(outcome.place, lines)]
+            colour = colour_of[evidence.describe(outcome.place, lines)]
             _draw(panel, outcome.repeats, metric, clock, colour)
             frame.mark(panel, _exits(frame, [outcome.repeats], metric, clock), colour)
         panel.autoscale_view()

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from sweeper.report.ablation import Effect, effect_digits
 from sweeper.report.evidence import Evidence
 from sweeper.report.figures import canvas
-from sweeper.report.figures.canvas import ACCENT, BLUE, INK, MUTED, literal
+from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import ACCENT, BLUE, INK, MUTED
 from sweeper.report.figures.frame import FAR, Frame, frame_notes, padded
 from sweeper.report.notes import effect_notes
 from sweeper.report.stamp import stamp

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
@@ -13,7 +12,8 @@ from matplotlib.patches import Rectangle
 
 from sweeper.report.evidence import Evidence, Outcome
 from sweeper.report.figures import ticks
-from sweeper.report.figures.canvas import ACCENT, INK, MUTED, literal, longest, sheet, styled
+from sweeper.report.figures.canvas import literal, longest, sheet, styled
+from sweeper.report.figures.colours import ACCENT, MUTED, legible_on
 from sweeper.report.figures.panels import panel_columns, panels
 from sweeper.report.notes import cell_notes, spread_note
 from sweeper.report.stamp import stamp
@@ -69,10 +69,8 @@ def heatmap(evidence: Evidence, entry: Heatmap) -> Figure:
         margin=0.9,
         columns=panel_columns(evidence, (entry.rows, entry.columns), len(groups)),
     )
-    figure.set_visible(False)  # seaborn would draw the whole figure once for every panel.
     for panel, outcomes in zip(axes, groups.values(), strict=True):
         _panel(panel, evidence, entry, outcomes, look)
-    figure.set_visible(True)
     if any(outcome.repeats.sample(metric).values for outcome in shown):
         bar = figure.colorbar(look.shading, ax=axes, aspect=7 * size[1], pad=0.02)
         bar.set_label(literal(evidence.label(metric), int(12 * size[1])))
@@ -123,10 +121,10 @@ def _panel(
     means = np.full((len(rows), len(columns)), np.nan)
     for at, outcome in cells.items():
         means[at] = outcome.repeats.sample(look.metric).mean
-    norm, bare = look.shading.norm, dict.fromkeys(("cbar", "xticklabels", "yticklabels"), False)
-    style = {"cmap": look.shading.cmap, "norm": norm, "linewidths": 1 if look.texts else 0}
-    sns.heatmap(means, ax=axes, vmin=norm.vmin, vmax=norm.vmax, **style, **bare)
-    axes.set_facecolor(EMPTY)
+    shading: Any = {"cmap": look.shading.cmap, "norm": look.shading.norm}
+    axes.pcolormesh(means, edgecolor="white", linewidths=1 if look.texts else 0, **shading)
+    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0), facecolor=EMPTY)
+    axes.spines[:].set_visible(False)
     for row, column in np.ndindex(means.shape) if look.texts else ():
         _write(axes, row, column, cells.get((row, column)), look)
     lost = [at for at, each in cells.items() if not each.repeats.sample(look.metric).complete]
@@ -156,7 +154,7 @@ def _write(axes: Axes, row: int, column: int, outcome: Outcome | None, look: _Lo
         text, sample = look.texts[outcome], outcome.repeats.sample(look.metric)
         if sample.values:
             shade = look.shading.to_rgba(np.array([sample.mean]))[0]
-            colour = INK if sns.utils.relative_luminance(shade) > 0.3 else "white"
+            colour = legible_on(shade)
         elif sample.lost.keys() & {"failed", "diverged"}:
             colour = ACCENT
     centred: Any = {"ha": "center", "va": "center", "fontsize": 8, "in_layout": False}

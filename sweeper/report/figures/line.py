@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from sweeper.report.axes import Axis
 from sweeper.report.evidence import Evidence, Outcome
 from sweeper.report.figures import canvas, ticks
-from sweeper.report.figures.canvas import ACCENT, literal
+from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import ACCENT, palette
 from sweeper.report.figures.frame import Frame, fit, frame_notes
 from sweeper.report.figures.panels import panel_columns, panels
 from sweeper.report.notes import cell_notes, spread_note
@@ -29,9 +30,9 @@ def line(evidence: Evidence, entry: Line) -> Figure:
     groups, notes = panels(evidence, (entry.x, entry.hue))
     shown = [outcome for outcomes in groups.values() for outcome in outcomes]
     levels = hue.positions([outcome.place for outcome in shown]) if hue else [None]
-    palette = dict(zip(levels, canvas.colours(len(levels), bool(hue and hue.numeric)), strict=True))
+    colour_of = dict(zip(levels, palette(len(levels), bool(hue and hue.numeric)), strict=True))
     handles: dict[str, Artist] = {
-        hue.tick(levels[index]): Line2D([], [], color=palette[levels[index]], marker="o")
+        hue.tick(levels[index]): Line2D([], [], color=colour_of[levels[index]], marker="o")
         for index in ticks.thinned(len(levels))
         if hue
     }
@@ -65,12 +66,12 @@ def line(evidence: Evidence, entry: Line) -> Figure:
             # Unordered values are not joined, so series stand side by side instead.
             shift = 0 if x.numeric else 0.5 * ((index + 0.5) / len(levels) - 0.5)
             shifted = [a + shift for a in at]
-            _series(panel, evidence, metric, x, shifted, series, palette[level])
+            _series(panel, evidence, metric, x, shifted, series, colour_of[level])
             means = [
                 (shifted[each.place.get(x.name, 0)], each.repeats.sample(metric).mean)
                 for each in series
             ]
-            frame.mark(panel, means, palette[level])
+            frame.mark(panel, means, colour_of[level])
         panel.margins(y=0.08)
         frame.apply(panel)
         panel.set_ylabel(literal(evidence.label(metric), 36))

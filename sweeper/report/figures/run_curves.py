@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sweeper.report.figures import canvas
+from sweeper.report.figures.colours import ACCENT, BLUE
 from sweeper.report.text import printable
 from sweeper.trial import Curve
 
@@ -54,9 +55,9 @@ def run_curves(curve: Curve, labels: Mapping[str, str], stamp: list[str]) -> Fig
     figure, axes = canvas.sheet("Learning curves", titles, (2.9, 2), notes, stamp)
     for panel, name in zip(axes, names, strict=True):
         x, y = series(curve, name, clock).T
-        panel.plot(x, y, color=canvas.BLUE, marker="o" if len(x) < 40 else "", ms=3)
+        panel.plot(x, y, color=BLUE, marker="o" if len(x) < 40 else "", ms=3)
         if np.isnan(y).any():
-            panel.axvline(x[np.isnan(y)][0], color=canvas.ACCENT, linestyle=":", label="not finite")
+            panel.axvline(x[np.isnan(y)][0], color=ACCENT, linestyle=":", label="not finite")
             panel.legend()
         label_clock(panel, clock, labels)
         panel.grid(axis="y")

@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sweeper.report.axes import Axis
 from sweeper.report.evidence import Evidence, Outcome, Point
 from sweeper.report.figures import canvas, ticks
-from sweeper.report.figures.canvas import ACCENT, BLUE, INK, MUTED, literal
+from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import ACCENT, BLUE, GREEN, INK, MUTED
 from sweeper.report.figures.frame import Frame, fit, frame_notes
 from sweeper.report.figures.panels import panels
 from sweeper.report.importance import FEWEST_POINTS, LEAST_EXPLAINED, importance
@@ -26,7 +27,6 @@ from sweeper.study.search_block import Dimension, Objective, Search
 MOST_SEARCHES = 6
 MOST_NUMBERED = 20
 LEGEND = 1.5
-GREEN = "#029e73"
 SHARED_NOTE = "A dot is a point's mean on the search's seeds, which flatters the best ones."
 UNFINISHED = {"pruned": ("|", MUTED), "diverged": ("x", ACCENT), "failed": ("+", INK)}
 

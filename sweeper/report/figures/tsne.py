@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from sweeper.report.entries import RUN_FILES
 from sweeper.report.figures import canvas
 from sweeper.report.figures.arrays import Unusable, class_names, load, stored_classes
-from sweeper.report.figures.canvas import ACCENT, BLUE, FAINT
+from sweeper.report.figures.colours import ACCENT, BLUE, FAINT, MUTED, ORANGE, palette
 
 MOST_SAMPLES = 1000
 MOST_DIMENSIONS = 50
@@ -48,10 +48,8 @@ def tsne(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figur
         domain, label, predicted = (arrays[n][kept] for n in ("domain", "label", "prediction"))
         source, known = domain == 0, label >= 0
         classes = np.unique(label[known]).astype(int).tolist()
-        by_label = zip(
-            class_names(arrays, classes), classes, canvas.colours(len(classes)), strict=True
-        )
-        _view(views[0], points, {"source": (source, BLUE), "target": (~source, "#de8f05")})
+        by_label = zip(class_names(arrays, classes), classes, palette(len(classes)), strict=True)
+        _view(views[0], points, {"source": (source, BLUE), "target": (~source, ORANGE)})
         _view(
             views[1],
             points,
@@ -59,7 +57,7 @@ def tsne(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figur
         )
         correctness = {
             "source": (source, FAINT),
-            "target, no label": (~source & ~known, canvas.MUTED),
+            "target, no label": (~source & ~known, MUTED),
             "target, right": (~source & known & (label == predicted), BLUE),
             "target, wrong": (~source & known & (label != predicted), ACCENT),
         }
@@ -87,14 +85,14 @@ def _embed(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _view(axes: Axes, points: np.ndarray, groups: dict[str, tuple[np.ndarray, Any]]) -> None:
     groups = {name: group for name, group in groups.items() if group[0].any()}
     member = np.argmax([mask for mask, _ in groups.values()], axis=0)
-    palette = [colour for _, colour in groups.values()]
+    colours = [colour for _, colour in groups.values()]
     axes.scatter(
-        points[:, 0], points[:, 1], c=[palette[index] for index in member], s=6, linewidths=0
+        points[:, 0], points[:, 1], c=[colours[index] for index in member], s=6, linewidths=0
     )
     axes.set_axis_off()
     if len(groups) <= MOST_NAMED:
         axes.legend(
-            [Line2D([], [], color=colour, marker="o", ms=4, linestyle="") for colour in palette],
+            [Line2D([], [], color=colour, marker="o", ms=4, linestyle="") for colour in colours],
             [canvas.literal(name, 18) for name in groups],
             loc="upper center",
             bbox_to_anchor=(0.5, 0),

@@ -7,7 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from sweeper.report.evidence import Evidence, Point
 from sweeper.report.figures import canvas
-from sweeper.report.figures.canvas import ACCENT, BLUE, INK, literal
+from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import ACCENT, BLUE, INK
 from sweeper.report.stamp import stamp
 from sweeper.report.tables.validators import candidates_note, caveat_sentences
 from sweeper.report.validators import Selection, label_influence

@@ -1,10 +1,8 @@
-"""The results as DataFrames, which are also the CSV files."""
+"""The results as DataFrames, which are also the CSV files. pandas loads with the first one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
-
-import pandas as pd
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from sweeper.report.ablation import Effect
 from sweeper.report.axes import VARIANT
@@ -15,10 +13,13 @@ from sweeper.report.samples import Repeats, Run
 from sweeper.report.text import is_number, setting
 from sweeper.report.validators import Selection, label_influence
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 Columns = dict[str, list[Any]]
 
 
-def trials(evidence: Evidence) -> pd.DataFrame:
+def trials(evidence: Evidence) -> "DataFrame":
     """A run that several cells share has one row, under the first of them."""
     owners = _owners(evidence)
     runs = [evidence.runs[run_id] for run_id in owners]
@@ -45,14 +46,14 @@ def trials(evidence: Evidence) -> pd.DataFrame:
         for name in names
         if name != "seconds"
     }
-    return pd.DataFrame(first | keys | _apart(metrics, "metric", {*first, *keys, *last}) | last)
+    return _frame(first | keys | _apart(metrics, "metric", {*first, *keys, *last}) | last)
 
 
-def summary(evidence: Evidence) -> pd.DataFrame:
+def summary(evidence: Evidence) -> "DataFrame":
     points, metric = evidence.points, evidence.metric.name
     best = {outcome.chosen for outcome in evidence.best}
     tied = {outcome.chosen for outcome in evidence.tied}
-    last = _statistics([point.repeats for point in points], metric) | {
+    last: Columns = _statistics([point.repeats for point in points], metric) | {
         "best": [point in best for point in points],
         "tied_with_best": [point in tied for point in points],
         "note": [point.repeats.sample(metric).trouble for point in points],
@@ -72,10 +73,10 @@ def summary(evidence: Evidence) -> pd.DataFrame:
     last |= _oracle(evidence.oracle_best, len(points))
     first = _identity(evidence, points)
     keys = _apart(_settings(evidence, points), "config", {*first, *last})
-    return pd.DataFrame(first | keys | last)
+    return _frame(first | keys | last)
 
 
-def effects(evidence: Evidence, found: list[Effect], subject: str) -> pd.DataFrame:
+def effects(evidence: Evidence, found: list[Effect], subject: str) -> "DataFrame":
     fields = {"n": "n", "delta": "mean", "ci_low": "low", "ci_high": "high", "p": "p"}
     last: Columns = {
         column: [getattr(effect.estimate, field) for effect in found]
@@ -86,10 +87,10 @@ def effects(evidence: Evidence, found: list[Effect], subject: str) -> pd.DataFra
     last |= _oracle(evidence.oracle_search, len(found))
     keys = _key_columns(evidence.study.grid, [evidence.values_at(each.place) for each in found])
     columns = {subject: [e.name for e in found]} | _apart(keys, "config", {subject, *last}) | last
-    return pd.DataFrame(columns).astype({"seeds_needed": "Int64"})
+    return _frame(columns).astype({"seeds_needed": "Int64"})
 
 
-def validators(evidence: Evidence, found: list[Selection]) -> pd.DataFrame:
+def validators(evidence: Evidence, found: list[Selection]) -> "DataFrame":
     rows = [
         (
             choice.validator.name,
@@ -106,10 +107,10 @@ def validators(evidence: Evidence, found: list[Selection]) -> pd.DataFrame:
         for choice in selection.choices
     ]
     columns = "validator choice candidates tied oracle_choice score regret rank_correlation caveat"
-    return pd.DataFrame(rows, columns=columns.split())
+    return _frame(rows, columns.split())
 
 
-def curves(evidence: Evidence) -> pd.DataFrame:
+def curves(evidence: Evidence) -> "DataFrame":
     steps = [
         (run, sharing[0], number, step)
         for run_id, sharing in _owners(evidence).items()
@@ -127,7 +128,13 @@ def curves(evidence: Evidence) -> pd.DataFrame:
     first |= keys | {"step": [number for _, _, number, _ in steps]}
     names = dict.fromkeys(name for *_, step in steps for name in step)
     metrics = {name: [step.get(name) for *_, step in steps] for name in names}
-    return pd.DataFrame(first | _apart(metrics, "metric", first))
+    return _frame(first | _apart(metrics, "metric", first))
+
+
+def _frame(data: Columns | Sequence[tuple], columns: list[str] | None = None) -> "DataFrame":
+    from pandas import DataFrame
+
+    return DataFrame(data, columns=columns)
 
 
 def _owners(evidence: Evidence) -> dict[str, list[Point]]:
