@@ -8,7 +8,6 @@ from sweeper.report.ablation import Effect
 from sweeper.report.axes import VARIANT
 from sweeper.report.evidence import Evidence, Point
 from sweeper.report.inference import estimate
-from sweeper.report.pareto import pareto_front
 from sweeper.report.samples import Repeats, Run
 from sweeper.report.text import is_number, setting
 from sweeper.report.validators import Selection, label_influence
@@ -68,7 +67,7 @@ def summary(evidence: Evidence) -> "DataFrame":
             last[f"mean_{name}"] = [point.repeats.sample(name).mean for point in points]
             last[f"fresh_mean_{name}"] = [point.fresh.sample(name).mean for point in points]
         if len(objectives) > 1:
-            front = {p for each in evidence.outcomes for p in pareto_front(each.points, objectives)}
+            front = {p for each in evidence.outcomes for p in evidence.pareto_front(each)}
             last["pareto"] = [point in front for point in points]
     last |= _oracle(evidence.oracle_best, len(points))
     first = _identity(evidence, points)

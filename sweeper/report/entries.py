@@ -46,7 +46,7 @@ def pictured_runs(
     for outcomes in evidence.grouped(matching, [VARIANT, *evidence.data_axes]).values():
         kept = (
             (outcome, run, path)
-            for outcome in sorted(outcomes, key=lambda each: -each.repeats.merit(evidence.metric))
+            for outcome in evidence.best_first(outcomes)
             for run in outcome.repeats.runs
             if run.status == "done"
             and (path := evidence.run_files(run.id) / RUN_FILES[kind]).is_file()

@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sweeper.pareto import non_dominated
 from sweeper.report.axes import VARIANT, Place, axes_of, label_of
-from sweeper.report.ranking import Ranking, rank
+from sweeper.report.contest import Contest, rank
 from sweeper.report.samples import Repeats, Run, sign
-from sweeper.report.text import Digits, setting
+from sweeper.report.text import Digits, count, setting
 from sweeper.store.plan import Cell, Plan
 from sweeper.store.record import Record
 from sweeper.study.search_block import Objective
@@ -96,6 +97,10 @@ class Evidence:
         return self.metric if self.metric in self.study.objectives else self.study.objectives[0]
 
     @property
+    def seed_count(self) -> str:
+        return count(self.seeds, "fresh seed" if self.fresh_seeds else "seed")
+
+    @property
     def testable(self) -> bool:
         return self.seeds > 1 and not self.biased
 
@@ -113,7 +118,7 @@ class Evidence:
 
     @property
     def compares(self) -> bool:
-        return any(len(ranking.entrants) > 1 for ranking in self.contests.values())
+        return any(len(contest.entrants) > 1 for contest in self.contests.values())
 
     @cached_property
     def records(self) -> list[Record]:
@@ -157,7 +162,7 @@ class Evidence:
         return [name for name in self.study.grid if changes_data(name)]
 
     @cached_property
-    def contests(self) -> dict[str, Ranking[Outcome]]:
+    def contests(self) -> dict[str, Contest[Outcome]]:
         """The outcomes that compete for best, by the data that they share ("" for all)."""
         return {
             title: rank({each: each.repeats for each in outcomes}, self.metric, self.testable)
@@ -167,12 +172,21 @@ class Evidence:
     @cached_property
     def best(self) -> set[Outcome]:
         """Among several data sets, a cell that is alone on its own is not the best of anything."""
-        rankings = self.contests.values()
-        return {r.best for r in rankings if r.best and (r.entrants[1:] or len(rankings) == 1)}
+        contests = self.contests.values()
+        return {c.best for c in contests if c.best and (c.entrants[1:] or len(contests) == 1)}
 
     @cached_property
     def tied(self) -> set[Outcome]:
-        return {outcome for ranking in self.contests.values() for outcome in ranking.tied}
+        return {outcome for contest in self.contests.values() for outcome in contest.tied}
+
+    def pareto_front(self, outcome: Outcome) -> list[Point]:
+        """Best first on the first objective. A point that lost a seed is never on it."""
+        objectives = self.study.objectives
+        merits = [[point.repeats.merit(each) for each in objectives] for point in outcome.points]
+        return [outcome.points[at] for at in non_dominated(merits)]
+
+    def best_first(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
+        return sorted(outcomes, key=lambda outcome: -outcome.repeats.merit(self.metric))
 
     def grouped(self, outcomes: Iterable[Outcome], by: Collection[str]) -> dict[str, list[Outcome]]:
         """By a description of their place on these axes."""

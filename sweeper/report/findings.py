@@ -6,11 +6,10 @@ from collections.abc import Iterator
 
 from sweeper.report.ablation import Effect, effect_digits
 from sweeper.report.analysis import Analysis
+from sweeper.report.contest import Contest
 from sweeper.report.entries import RUN_FILES, pictured_runs
 from sweeper.report.evidence import Outcome, Point
 from sweeper.report.notes import low_power, unreported, why_untested
-from sweeper.report.pareto import pareto_front
-from sweeper.report.ranking import Ranking
 from sweeper.report.stamp import mixtures, outdated, unfinished_search
 from sweeper.report.text import count, is_number, listing, p_value, printable
 from sweeper.report.validators import caveats_of, label_influence
@@ -30,8 +29,8 @@ def findings(analysis: Analysis) -> list[str]:
         # Why there is nothing to compare has been said, and it is not that runs were lost.
         return [*sentences, *_missing_files(analysis), *mixtures(analysis)]
     contests = list(analysis.contests.items())
-    for title, ranking in contests[:MOST_CONTESTS]:
-        said = " ".join(_contest(analysis, ranking))
+    for title, contest in contests[:MOST_CONTESTS]:
+        said = " ".join(_winner(analysis, contest))
         sentences.append(f"{title}. {said}" if title else said)
     if contests[MOST_CONTESTS:]:
         sentences.append(f"The table has {len(contests) - MOST_CONTESTS} more data sets.")
@@ -81,10 +80,10 @@ def _unread(analysis: Analysis) -> Iterator[str]:
             yield f"No finished run read the setting {key!r}, so varying it changed nothing."
 
 
-def _contest(analysis: Analysis, ranking: Ranking[Outcome]) -> Iterator[str]:
-    best, alone = ranking.best, len(ranking.entrants) == 1
+def _winner(analysis: Analysis, contest: Contest[Outcome]) -> Iterator[str]:
+    best, alone = contest.best, len(contest.entrants) == 1
     if analysis.search and alone:
-        yield from _search(analysis, ranking.entrants[0])
+        yield from _search(analysis, contest.entrants[0])
     elif best is None:
         yield "There is no best: no cell has a finite result on every seed."
     elif alone:
@@ -94,14 +93,14 @@ def _contest(analysis: Analysis, ranking: Ranking[Outcome]) -> Iterator[str]:
         name = analysis.describe_point(best.chosen, axes) if best.chosen else ""
         kind = "Best (an oracle choice)" if analysis.oracle_best else "Best"
         yield f"{kind}: {name}, with {_result(analysis, best)}."
-        if barred := len(ranking.entrants) - len(ranking.finished):
+        if barred := len(contest.entrants) - len(contest.finished):
             yield f"{count(barred, 'cell')} without a result on every seed could not compete."
-        names = listing((analysis.describe(each.place, axes) for each in ranking.tied), 3)
-        if ranking.tied:
+        names = listing((analysis.describe(each.place, axes) for each in contest.tied), 3)
+        if contest.tied:
             verb = "cannot be told from it" if analysis.testable else "scored the same"
-            yield f"{count(len(ranking.tied), 'other cell')} {verb}: {names}."
-        elif analysis.testable and ranking.finished[1:]:
-            spreads = [each.repeats.sample(analysis.metric.name).std for each in ranking.finished]
+            yield f"{count(len(contest.tied), 'other cell')} {verb}: {names}."
+        elif analysis.testable and contest.finished[1:]:
+            spreads = [each.repeats.sample(analysis.metric.name).std for each in contest.finished]
             if spreads[0] == 0 and 0 in spreads[1:]:
                 yield "Its seeds gave identical results, so its lead was not tested against noise."
             else:
@@ -112,9 +111,8 @@ def _contest(analysis: Analysis, ranking: Ranking[Outcome]) -> Iterator[str]:
 def _result(analysis: Analysis, outcome: Outcome) -> str:
     metric = analysis.metric.name
     text = outcome.repeats.sample(metric).text(analysis.digits(metric))
-    seeds = count(analysis.seeds, "fresh seed" if analysis.fresh_seeds else "seed")
     spread = "mean ± std, " if analysis.seeds > 1 else ""
-    return f"{analysis.label(metric)} {text} ({spread}{seeds})"
+    return f"{analysis.label(metric)} {text} ({spread}{analysis.seed_count})"
 
 
 def _search(analysis: Analysis, outcome: Outcome) -> Iterator[str]:
@@ -134,9 +132,8 @@ def _search(analysis: Analysis, outcome: Outcome) -> Iterator[str]:
         f"Its {analysis.label(objective)} during the search, {score}, is the best of many noisy"
         " figures and flatters it."
     )
-    if len(objectives := analysis.study.objectives) > 1:
-        front = pareto_front(outcome.points, objectives)
-        yield f"The Pareto front has {count(len(front), 'point')}."
+    if len(analysis.study.objectives) > 1:
+        yield f"The Pareto front has {count(len(analysis.pareto_front(outcome)), 'point')}."
     yield from _edges(analysis, outcome)
 
 

@@ -1,19 +1,19 @@
 """The notes that say how to read a table or a figure."""
 
 import difflib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from sweeper.report.ablation import Effect
 from sweeper.report.evidence import Evidence, Outcome
 from sweeper.report.text import BETTER, TIED, count, printable
+from sweeper.report.validators import Selection
 
 FEW_SEEDS = 4
 
 
 def spread_note(evidence: Evidence, spread: str = "± sample standard deviation") -> str:
-    seeds = count(evidence.seeds, "fresh seed" if evidence.fresh_seeds else "seed")
-    note = " ".join(filter(None, ("Mean", spread, f"over {seeds}.")))
+    note = " ".join(filter(None, ("Mean", spread, f"over {evidence.seed_count}.")))
     if evidence.seeds == 1:
         note = "One seed: the spread is unknown, and differences may be noise."
     if evidence.biased:
@@ -65,9 +65,8 @@ def effect_notes(evidence: Evidence, effects: list[Effect], factorial: bool) -> 
             f"Δ is the variant minus {baseline}; {better} is better.",
         ]
     if evidence.testable:
-        seeds = count(evidence.seeds, "fresh seed" if evidence.search else "seed")
         notes.append(
-            f"Paired over {seeds}, with 95% t intervals. p is Holm-corrected over"
+            f"Paired over {evidence.seed_count}, with 95% t intervals. p is Holm-corrected over"
             f" {count(len(effects), 'comparison')}; the intervals are not."
         )
         if any(effect.verdict == "unresolved" for effect in effects):
@@ -112,3 +111,20 @@ def unreported(evidence: Evidence, metrics: Iterable[str]) -> list[str]:
         hint = f" The nearest that they report is {nearest[0]!r}." if nearest else ""
         sentences.append(f"No finished run reports the metric {metric!r}.{hint}")
     return sentences
+
+
+def candidates_note(selections: list[Selection]) -> str:
+    sizes = sorted(choice.candidates for each in selections for choice in each.choices)
+    number = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
+    return f"Choices are among the {number} configs that finished every seed, by their means."
+
+
+def caveat_notes(evidence: Evidence, selections: list[Selection]) -> list[str]:
+    warned: dict[str, dict[str, None]] = defaultdict(dict)
+    for choice in (choice for selection in selections for choice in selection.choices):
+        for caveat in choice.caveats:
+            warned[caveat][evidence.label(choice.validator.name)] = None
+    return [
+        f"‡ {', '.join(names)}: {printable(caveat).rstrip('.')}."
+        for caveat, names in warned.items()
+    ]

@@ -8,10 +8,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from sweeper.report.provenance import failures, provenance, time_table
+from sweeper.report.failures import failures
+from sweeper.report.provenance import provenance
 from sweeper.report.results import Results
 from sweeper.report.stamp import stamp
 from sweeper.report.tables.catalogue import all_tables
+from sweeper.report.tables.time_spent import time_table
 from sweeper.report.text import SUBSCRIPT
 
 MOST_RUNS = 10_000

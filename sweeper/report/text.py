@@ -99,9 +99,3 @@ def listing(items: Iterable[str], limit: int = 5, separator: str = "; ") -> str:
     items = list(items)
     rest = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
     return separator.join(items[:limit] + rest)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -50,8 +50,8 @@ def selections(evidence: Evidence) -> list[Selection]:
     ]
     truth = None if _pruned_by_labels(evidence) else _truth(evidence)
     found = []
-    for title, ranking in evidence.contests.items() if validators else ():
-        points = {p.repeats.ids: p for outcome in ranking.entrants for p in outcome.points}
+    for title, contest in evidence.contests.items() if validators else ():
+        points = {p.repeats.ids: p for outcome in contest.entrants for p in outcome.points}
         candidates = _finished(points.values(), truth or evidence.metric)
         if len(candidates) < 2:
             continue

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from rich.console import Console
 
 from sweeper.report.axes import Axis
-from sweeper.report.names import by_file_name
+from sweeper.report.file_names import by_file_name
 from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.tables.markdown import escape
 from sweeper.report.terminal import print_results

@@ -13,7 +13,7 @@ from sweeper.report.figures.heatmap import heatmap
 from sweeper.report.figures.line import line
 from sweeper.report.figures.panels import MOST_PANELS
 from sweeper.report.figures.validators import validator_scatter
-from sweeper.report.names import by_file_name
+from sweeper.report.file_names import by_file_name
 from sweeper.report.stamp import stamp
 from sweeper.study.report_block import Curves, Heatmap, Line, ReportEntry, RunFigure
 

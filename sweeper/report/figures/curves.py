@@ -14,10 +14,10 @@ from matplotlib.lines import Line2D
 from sweeper.report.evidence import Evidence, Outcome
 from sweeper.report.figures import canvas
 from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.clock import clock_of, label_clock, series
 from sweeper.report.figures.colours import FAINT, MUTED, palette
-from sweeper.report.figures.frame import Frame, fit, frame_notes, padded
 from sweeper.report.figures.panels import panels
-from sweeper.report.figures.run_curves import clock_of, label_clock, series
+from sweeper.report.figures.scale import Scale, fit, padded, scale_notes
 from sweeper.report.notes import spread_note
 from sweeper.report.samples import Repeats
 from sweeper.report.stamp import stamp
@@ -52,15 +52,15 @@ def curves(evidence: Evidence, entry: Curves) -> Figure | None:
     if not all(outcome.repeats.sample(metric).complete for outcome in coloured):
         notes.append("Dotted: single runs of a cell that did not finish every seed.")
     greys = [crowd[:: math.ceil(len(crowd) / MOST_GREY) or 1] for crowd in crowds]
-    frames = [
-        _frame(
+    scales = [
+        _scale(
             [*grey, *(outcome.repeats for outcome in outcomes if outcome in coloured)],
             metric,
             evidence.mode_of(metric),
         )
         for outcomes, grey in zip(groups.values(), greys, strict=True)
     ]
-    notes += frame_notes(frames)
+    notes += scale_notes(scales)
     handles: dict[str, Artist] = {
         name: Line2D([], [], color=colour) for name, colour in colour_of.items() if name
     }
@@ -72,15 +72,15 @@ def curves(evidence: Evidence, entry: Curves) -> Figure | None:
         stamp(evidence),
         margin=canvas.legend_width(handles),
     )
-    for panel, outcomes, grey, frame in zip(axes, groups.values(), greys, frames, strict=True):
+    for panel, outcomes, grey, scale in zip(axes, groups.values(), greys, scales, strict=True):
         _draw_grey(panel, grey, metric, clock)
-        frame.mark(panel, _exits(frame, grey, metric, clock), MUTED)
+        scale.mark(panel, _exits(scale, grey, metric, clock), MUTED)
         for outcome in (each for each in outcomes if each in coloured):
             colour = colour_of[evidence.describe(outcome.place, lines)]
             _draw(panel, outcome.repeats, metric, clock, colour)
-            frame.mark(panel, _exits(frame, [outcome.repeats], metric, clock), colour)
+            scale.mark(panel, _exits(scale, [outcome.repeats], metric, clock), colour)
         panel.autoscale_view()
-        frame.apply(panel)
+        scale.apply(panel)
         label_clock(panel, clock, evidence.plan.labels)
         panel.set_ylabel(literal(evidence.label(metric), 36))
         panel.grid(axis="y")
@@ -93,8 +93,7 @@ def _named(evidence: Evidence, outcomes: list[Outcome], lines: list[str]) -> lis
     names = list(evidence.grouped(outcomes, lines))
     if len(names) <= MOST_NAMED:
         return names
-    ranked = sorted(outcomes, key=lambda outcome: -outcome.repeats.merit(evidence.metric))
-    return list(evidence.grouped(ranked, lines))[:NAMED_AMONG_MANY]
+    return list(evidence.grouped(evidence.best_first(outcomes), lines))[:NAMED_AMONG_MANY]
 
 
 def _crowd(
@@ -133,7 +132,7 @@ def _draw_grey(axes: Axes, crowd: list[Repeats], metric: str, clock: str | None)
     axes.scatter(ends[:, 0], ends[:, 1], s=6, color=FAINT, linewidths=0, zorder=1)
 
 
-def _frame(shown: list[Repeats], metric: str, mode: str | None) -> Frame:
+def _scale(shown: list[Repeats], metric: str, mode: str | None) -> Scale:
     """Fits the runs that ended well. One that blew up leaves it, and does not flatten them."""
     runs = [
         (run.metrics.get(metric, math.nan), series(run.record.curve, metric, None)[:, 1])
@@ -146,27 +145,27 @@ def _frame(shown: list[Repeats], metric: str, mode: str | None) -> Frame:
     for end, values in runs:
         parts[math.isfinite(end) and not ends.excludes(end)].append(values[np.isfinite(values)])
     sound, others = np.concatenate(parts[True]), np.concatenate(parts[False])
-    frame = fit(sound, mode)
+    scale = fit(sound, mode)
     if not len(sound):
         return fit(others, mode)
-    if frame.limits:
-        return replace(frame, farthest=max([frame.farthest, *others], key=abs))
+    if scale.limits:
+        return replace(scale, farthest=max([scale.farthest, *others], key=abs))
     near = abs(others - sound.mean()) <= 3 * (np.ptp(sound) or abs(sound.mean()))
     if near.all():
-        return frame
+        return scale
     values, farthest = np.concatenate([sound, others[near]]), max(others[~near], key=abs)
-    if frame.log and values.min() > 0:
-        return Frame((values.min() / 2, values.max() * 2), farthest, log=True)
-    return Frame(padded(values.min(), values.max()), farthest)
+    if scale.log and values.min() > 0:
+        return Scale((values.min() / 2, values.max() * 2), farthest, log=True)
+    return Scale(padded(values.min(), values.max()), farthest)
 
 
 def _exits(
-    frame: Frame, shown: list[Repeats], metric: str, clock: str | None
+    scale: Scale, shown: list[Repeats], metric: str, clock: str | None
 ) -> list[tuple[float, float]]:
-    """For each line that leaves the frame, its first point outside."""
+    """For each line that leaves the scale, its first point outside."""
     exits = []
     for x, y in (part for repeats in shown for part in _together(repeats, metric, clock)):
         mean = y.mean(axis=0)
-        if outside := [index for index, value in enumerate(mean) if frame.excludes(value)]:
+        if outside := [index for index, value in enumerate(mean) if scale.excludes(value)]:
             exits.append((x[outside[0]], mean[outside[0]]))
     return exits

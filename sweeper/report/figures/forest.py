@@ -11,7 +11,7 @@ from sweeper.report.evidence import Evidence
 from sweeper.report.figures import canvas
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, BLUE, INK, MUTED
-from sweeper.report.figures.frame import FAR, Frame, frame_notes, padded
+from sweeper.report.figures.scale import FAR, Scale, padded, scale_notes
 from sweeper.report.notes import effect_notes
 from sweeper.report.stamp import stamp
 from sweeper.report.text import p_value
@@ -30,8 +30,8 @@ def forest(evidence: Evidence, effects: list[Effect], factorial: bool) -> Figure
         measured = (effect for effect in effects if effect.estimate.n)
         effects = sorted(measured, key=lambda effect: -abs(effect.estimate.mean))[:MOST_ROWS]
     digits = effect_digits(evidence, effects)
-    frame = _frame(evidence, effects)
-    notes += frame_notes([frame])
+    scale = _scale(evidence, effects)
+    notes += scale_notes([scale])
     names = [literal(effect.describe(evidence), 44) for effect in effects]
     verdicts = [
         digits(effect.estimate.mean, "+")
@@ -49,8 +49,8 @@ def forest(evidence: Evidence, effects: list[Effect], factorial: bool) -> Figure
         style: Any = {"color": colour, "linestyle": ":" if effect.verdict == "incomplete" else "-"}
         axes.plot([found.low, found.high], [y, y], **style)
         axes.plot(found.mean, y, "o", color=colour, mfc=colour if effect.resolved else "white")
-        frame.mark(axes, [(found.mean, y)], colour, "x")
-    frame.apply(axes, "x")
+        scale.mark(axes, [(found.mean, y)], colour, "x")
+    scale.apply(axes, "x")
     axes.set_yticks(range(len(effects)), names)
     axes.set_ylim(len(effects) - 0.4, -0.6)
     effect_on = f"Effect on {evidence.label(evidence.metric.name)}"
@@ -64,13 +64,13 @@ def forest(evidence: Evidence, effects: list[Effect], factorial: bool) -> Figure
     return figure
 
 
-def _frame(evidence: Evidence, effects: list[Effect]) -> Frame:
+def _scale(evidence: Evidence, effects: list[Effect]) -> Scale:
     """Judged by the size of the metric: an effect that only dwarfs the others is the finding."""
     samples = (outcome.repeats.sample(evidence.metric.name) for outcome in evidence.outcomes)
     usual = statistics.median_low([abs(s.mean) for s in samples if s.values and s.mean] or [0])
     measured = [effect.estimate for effect in effects if effect.estimate.n]
     kept = [each for each in measured if abs(each.mean) <= FAR * usual]
     if len(kept) in (0, len(measured)):
-        return Frame()
+        return Scale()
     ends = [0, *(v for each in kept for v in (each.low, each.mean, each.high) if math.isfinite(v))]
-    return Frame(padded(min(ends), max(ends)), max((each.mean for each in measured), key=abs))
+    return Scale(padded(min(ends), max(ends)), max((each.mean for each in measured), key=abs))

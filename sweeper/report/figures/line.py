@@ -13,8 +13,8 @@ from sweeper.report.evidence import Evidence, Outcome
 from sweeper.report.figures import canvas, ticks
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, palette
-from sweeper.report.figures.frame import Frame, fit, frame_notes
 from sweeper.report.figures.panels import panel_columns, panels
+from sweeper.report.figures.scale import Scale, fit, scale_notes
 from sweeper.report.notes import cell_notes, spread_note
 from sweeper.report.stamp import stamp
 from sweeper.study.report_block import Line
@@ -42,11 +42,11 @@ def line(evidence: Evidence, entry: Line) -> Figure:
         notes.append("× on the axis: no seed finished.")
     if any(x.name not in outcome.place for outcome in shown):
         notes.append(f"Dashed: does not vary {x.label}.")
-    frames = [
-        _frame(evidence, metric, outcomes if evidence.data_axes else shown)
+    scales = [
+        _scale(evidence, metric, outcomes if evidence.data_axes else shown)
         for outcomes in groups.values()
     ]
-    notes += frame_notes(frames)
+    notes += scale_notes(scales)
     room = (WIDTH - 0.8) / len(ticks.thinned(len(x.values)))
     height = max(2.9 + ticks.slanted_height(x.ticks, room), 0.19 * len(handles) / len(groups))
     figure, axes = canvas.sheet(
@@ -59,7 +59,7 @@ def line(evidence: Evidence, entry: Line) -> Figure:
         columns=panel_columns(evidence, (entry.x, entry.hue), len(groups)),
         share_y=not evidence.data_axes,
     )
-    for panel, outcomes, frame in zip(axes, groups.values(), frames, strict=True):
+    for panel, outcomes, scale in zip(axes, groups.values(), scales, strict=True):
         at = _lay_out(panel, x)
         for index, level in enumerate(levels):
             series = [each for each in outcomes if each.place.get(entry.hue or "") == level]
@@ -71,16 +71,16 @@ def line(evidence: Evidence, entry: Line) -> Figure:
                 (shifted[each.place.get(x.name, 0)], each.repeats.sample(metric).mean)
                 for each in series
             ]
-            frame.mark(panel, means, colour_of[level])
+            scale.mark(panel, means, colour_of[level])
         panel.margins(y=0.08)
-        frame.apply(panel)
+        scale.apply(panel)
         panel.set_ylabel(literal(evidence.label(metric), 36))
         panel.grid(axis="y")
     canvas.legend(figure, handles, hue.label if hue else "")
     return figure
 
 
-def _frame(evidence: Evidence, metric: str, outcomes: list[Outcome]) -> Frame:
+def _scale(evidence: Evidence, metric: str, outcomes: list[Outcome]) -> Scale:
     samples = [outcome.repeats.sample(metric) for outcome in outcomes]
     return fit([s.mean for s in samples], evidence.mode_of(metric), [s.std for s in samples])
 

@@ -12,14 +12,11 @@ def panels(
     evidence: Evidence, shown: Collection[str | None], most: int = MOST_PANELS
 ) -> tuple[dict[str, list[Outcome]], list[str]]:
     """The outcomes by panel title, and a note if some panels had to be left out."""
-    groups = evidence.grouped(evidence.outcomes, evidence.axes.keys() - set(shown)) or {"": []}
+    others = evidence.axes.keys() - set(shown)
+    groups = evidence.grouped(evidence.outcomes, others) or {"": []}
     if len(groups) <= most:
         return groups, []
-
-    def merit(title: str) -> float:
-        return max(outcome.repeats.merit(evidence.metric) for outcome in groups[title])
-
-    kept = set(sorted(groups, key=merit, reverse=True)[:most])
+    kept = list(evidence.grouped(evidence.best_first(evidence.outcomes), others))[:most]
     note = f"The {most} of {len(groups):,} panels with the best cells; summary.csv has all."
     return {title: outcomes for title, outcomes in groups.items() if title in kept}, [note]
 

@@ -15,10 +15,9 @@ from sweeper.report.evidence import Evidence, Outcome, Point
 from sweeper.report.figures import canvas, ticks
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, BLUE, GREEN, INK, MUTED
-from sweeper.report.figures.frame import Frame, fit, frame_notes
 from sweeper.report.figures.panels import panels
+from sweeper.report.figures.scale import Scale, fit, scale_notes
 from sweeper.report.importance import FEWEST_POINTS, LEAST_EXPLAINED, importance
-from sweeper.report.pareto import pareto_front
 from sweeper.report.samples import sign
 from sweeper.report.stamp import stamp
 from sweeper.report.text import BETTER, count
@@ -36,7 +35,7 @@ def _searches(evidence: Evidence) -> tuple[dict[str, Outcome], list[str]]:
     return {title: outcomes[0] for title, outcomes in groups.items()}, notes
 
 
-def _frame(outcomes: Iterable[Outcome], objective: Objective, fresh: bool = False) -> Frame:
+def _scale(outcomes: Iterable[Outcome], objective: Objective, fresh: bool = False) -> Scale:
     points = [point for outcome in outcomes for point in outcome.points]
     own = [s for point in points if (s := point.repeats.sample(objective.name)).complete]
     again = [s for point in points if fresh and (s := point.fresh.sample(objective.name)).complete]
@@ -48,15 +47,15 @@ def _frame(outcomes: Iterable[Outcome], objective: Objective, fresh: bool = Fals
 def history(evidence: Evidence) -> Figure:
     searches, notes = _searches(evidence)
     objective, label = evidence.objective, evidence.label(evidence.objective.name)
-    frame = _frame(searches.values(), objective, fresh=True)
-    notes, size = [SHARED_NOTE, *frame_notes([frame]), *notes], (4.2, 2.8)
+    scale = _scale(searches.values(), objective, fresh=True)
+    notes, size = [SHARED_NOTE, *scale_notes([scale]), *notes], (4.2, 2.8)
     figure, axes = canvas.sheet(
         "Search history", list(searches), size, notes, stamp(evidence), LEGEND, share_y=True
     )
     handles: dict[str, Artist] = {}
     for panel, outcome in zip(axes, searches.values(), strict=True):
         numbers = {point: point.cell.number or 0 for point in outcome.points}
-        handles |= _scatter(panel, outcome, numbers, objective, frame)
+        handles |= _scatter(panel, outcome, numbers, objective, scale)
         drawn = sorted(numbers, key=numbers.__getitem__)
         record = np.maximum.accumulate([point.repeats.merit(objective) for point in drawn])
         record = sign(objective.mode) * np.where(np.isfinite(record), record, np.nan)
@@ -72,8 +71,8 @@ def history(evidence: Evidence) -> Figure:
                 color=GREEN,
                 ms=4,
             )
-            frame.mark(panel, [(numbers[p], sample.mean) for p, sample in fresh.items()], GREEN)
-        frame.apply(panel)
+            scale.mark(panel, [(numbers[p], sample.mean) for p, sample in fresh.items()], GREEN)
+        scale.apply(panel)
         panel.set(xlabel="Point", ylabel=literal(label, 34))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     canvas.legend(figure, handles)
@@ -92,13 +91,13 @@ def slices(evidence: Evidence, search: Search) -> Figure | None:
     if not shown:
         return None
     objective, dimensions = evidence.objective, len(search.space)
-    frame = _frame(searches.values(), objective)
+    scale = _scale(searches.values(), objective)
     columns = math.ceil(dimensions / math.ceil(dimensions / 4))
     figure, axes = canvas.sheet(
         f"{evidence.label(objective.name)} by each searched parameter",
         [title for title, _, _ in shown],
         (2.6, 2.4),
-        [SHARED_NOTE, "The other parameters vary from dot to dot.", *frame_notes([frame]), *notes],
+        [SHARED_NOTE, "The other parameters vary from dot to dot.", *scale_notes([scale]), *notes],
         stamp(evidence),
         LEGEND,
         columns=columns,
@@ -107,8 +106,8 @@ def slices(evidence: Evidence, search: Search) -> Figure | None:
     handles: dict[str, Artist] = {}
     for index, (panel, (_, outcome, key)) in enumerate(zip(axes, shown, strict=True)):
         at = _lay_out(panel, outcome.points, key, search.space[key])
-        handles |= _scatter(panel, outcome, at, objective, frame)
-        frame.apply(panel)
+        handles |= _scatter(panel, outcome, at, objective, scale)
+        scale.apply(panel)
         panel.set_xlabel(literal(evidence.label(key), 32))
         if index % columns == 0:
             panel.set_ylabel(literal(evidence.label(objective.name), 28))
@@ -137,14 +136,14 @@ def _lay_out(
 
 
 def _scatter(
-    axes: Axes, outcome: Outcome, at: dict[Point, Any], objective: Objective, frame: Frame
+    axes: Axes, outcome: Outcome, at: dict[Point, Any], objective: Objective, scale: Scale
 ) -> dict[str, Artist]:
     """A point that did not finish has no height: it is a mark on the floor."""
     samples = {point: point.repeats.sample(objective.name) for point in at}
     finished = [point for point, sample in samples.items() if sample.complete]
     x, y = [at[point] for point in finished], [samples[point].mean for point in finished]
     handles: dict[str, Artist] = {"finished": axes.plot(x, y, "o", c=BLUE, ms=4, alpha=0.75)[0]}
-    frame.mark(axes, zip(x, y, strict=True), BLUE)
+    scale.mark(axes, zip(x, y, strict=True), BLUE)
     if (chosen := outcome.chosen) in finished:
         ring: Any = {"mec": ACCENT, "mfc": "none", "ms": 11, "mew": 1.4}
         handles["chosen"] = axes.plot(at[chosen], samples[chosen].mean, "o", **ring)[0]
@@ -205,26 +204,27 @@ def pareto(evidence: Evidence) -> Figure:
     objectives = evidence.study.objectives
     first, *others = objectives
     shown = [(title, outcome, other) for title, outcome in searches.items() for other in others]
-    frames = [(_frame([each], other), _frame([each], first)) for _, each, other in shown]
+    scales = [(_scale([each], other), _scale([each], first)) for _, each, other in shown]
     notes = [
         SHARED_NOTE,
         "No point beats one on the front in every objective. Numbers name the points.",
-        *frame_notes(frame for pair in frames for frame in pair),
+        *scale_notes(scale for pair in scales for scale in pair),
         *notes,
     ]
     titles = [title for title, _, _ in shown]
     figure, axes = canvas.sheet("Pareto front", titles, (3.8, 3), notes, stamp(evidence), LEGEND)
     handles: dict[str, Artist] = {}
-    for panel, (_, outcome, other), (across, up) in zip(axes, shown, frames, strict=True):
+    for panel, (_, outcome, other), (across, up) in zip(axes, shown, scales, strict=True):
         finished = [
             point
             for point in outcome.points
             if all(point.repeats.sample(each.name).complete for each in objectives)
         ]
-        front = pareto_front(finished, objectives)
+        front = evidence.pareto_front(outcome)
+        behind = [point for point in finished if point not in front]
         beaten, best = (
             [[point.repeats.sample(each.name).mean for point in points] for each in (other, first)]
-            for points in (set(finished) - set(front), front)
+            for points in (behind, front)
         )
         handles["beaten"] = panel.plot(*beaten, "o", color=MUTED, ms=4, alpha=0.5, mew=0)[0]
         # Steps, since nothing was measured on the straight line between two points.

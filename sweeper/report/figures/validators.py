@@ -9,8 +9,8 @@ from sweeper.report.evidence import Evidence, Point
 from sweeper.report.figures import canvas
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, BLUE, INK
+from sweeper.report.notes import candidates_note, caveat_notes
 from sweeper.report.stamp import stamp
-from sweeper.report.tables.validators import candidates_note, caveat_sentences
 from sweeper.report.validators import Selection, label_influence
 
 
@@ -32,7 +32,7 @@ def validator_scatter(evidence: Evidence, selection: Selection) -> Figure | None
         *label_influence(evidence),
         "A dot is a config's mean over its seeds. Ringed: the validator's choice. Star: the"
         " oracle's. ρ is Spearman's rank correlation, +1 where it orders as the oracle does.",
-        *(f"‡ {caveat}" for caveat in caveat_sentences(evidence, [selection])),
+        *caveat_notes(evidence, [selection]),
     ]
     title = f"Label-free validators against {evidence.label(truth.name)}"
     figure, axes = canvas.sheet(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sweeper.report.analysis import Analysis
 from sweeper.report.axes import VARIANT
 from sweeper.report.entries import default_heatmap
-from sweeper.report.names import by_file_name
+from sweeper.report.file_names import by_file_name
 from sweeper.report.tables.cells import cell_table, leaderboard
 from sweeper.report.tables.effects import effect_table
 from sweeper.report.tables.search import pareto_table, top_points

@@ -70,10 +70,7 @@ def cell_table(
 
 def leaderboard(evidence: Evidence, size: int) -> Table:
     """The best few, for where the whole table does not fit."""
-    ranked = sorted(
-        evidence.outcomes,
-        key=lambda each: (each not in evidence.best, -each.repeats.merit(evidence.metric)),
-    )
+    ranked = sorted(evidence.best_first(evidence.outcomes), key=lambda o: o not in evidence.best)
     table = cell_table(evidence, outcomes=ranked[:size])
     table.notes.append(f"The best {len(table.rows)} of {len(ranked):,} cells; summary.csv has all.")
     return table

@@ -2,7 +2,6 @@
 
 from sweeper.report.evidence import Evidence, Point
 from sweeper.report.notes import unreported
-from sweeper.report.pareto import pareto_front
 from sweeper.report.tables.table import Table
 from sweeper.report.text import BLANK, count, setting
 
@@ -37,7 +36,7 @@ def top_points(evidence: Evidence) -> Table:
 
 def pareto_table(evidence: Evidence) -> Table:
     objectives = evidence.study.objectives
-    points = [p for each in evidence.outcomes for p in pareto_front(each.points, objectives)]
+    points = [p for each in evidence.outcomes for p in evidence.pareto_front(each)]
     notes = ["No other point beats these on every objective, on the seeds that picked them."]
     columns = [(objective.name, False) for objective in objectives]
     return _point_table(evidence, "Pareto front", points, columns, notes)

@@ -1,10 +1,11 @@
 """The table of what each label-free validator would have chosen."""
 
-from collections import defaultdict
+import math
 
 from sweeper.report.evidence import Evidence, Point
+from sweeper.report.notes import candidates_note, caveat_notes
 from sweeper.report.tables.table import Table
-from sweeper.report.text import BETTER, BLANK, Digits, printable
+from sweeper.report.text import BETTER, BLANK, Digits
 from sweeper.report.validators import Selection, label_influence
 
 
@@ -31,8 +32,8 @@ def validator_table(evidence: Evidence, selections: list[Selection]) -> Table:
             )
         for choice in selection.choices:
             name = evidence.label(choice.validator.name) + (" ‡" if choice.caveats else "")
-            numbers = [digits(choice.score), digits(choice.regret), f"{choice.correlation:+.2f}"]
-            numbers[-1] = numbers[-1].replace("+nan", BLANK)
+            correlation = BLANK if math.isnan(choice.correlation) else f"{choice.correlation:+.2f}"
+            numbers = [digits(choice.score), digits(choice.regret), correlation]
             lines.append([name, describe(choice.picks), *(numbers if truth else [])])
         if truth:
             lines.append(["Chance", "any", BLANK, digits(selection.random_regret), BLANK])
@@ -54,21 +55,5 @@ def validator_table(evidence: Evidence, selections: list[Selection]) -> Table:
         header=header,
         rows=rows,
         labels=2 + several,
-        notes=notes + [f"‡ {caveat}" for caveat in caveat_sentences(evidence, selections)],
+        notes=notes + caveat_notes(evidence, selections),
     )
-
-
-def candidates_note(selections: list[Selection]) -> str:
-    sizes = sorted(choice.candidates for each in selections for choice in each.choices)
-    number = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
-    return f"Choices are among the {number} configs that finished every seed, by their means."
-
-
-def caveat_sentences(evidence: Evidence, selections: list[Selection]) -> list[str]:
-    warned: dict[str, dict[str, None]] = defaultdict(dict)
-    for choice in (choice for selection in selections for choice in selection.choices):
-        for caveat in choice.caveats:
-            warned[caveat][evidence.label(choice.validator.name)] = None
-    return [
-        f"{', '.join(names)}: {printable(caveat).rstrip('.')}." for caveat, names in warned.items()
-    ]

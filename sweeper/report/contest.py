@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Ranking(Generic[T]):
+class Contest(Generic[T]):
     entrants: list[T]
     finished: list[T]
     """Those with every seed, best first."""
@@ -24,7 +24,7 @@ class Ranking(Generic[T]):
         return self.finished[0] if self.finished else None
 
 
-def rank(entrants: Mapping[T, Repeats], metric: Objective, testable: bool) -> Ranking[T]:
+def rank(entrants: Mapping[T, Repeats], metric: Objective, testable: bool) -> Contest[T]:
     samples = {key: repeats.sample(metric.name) for key, repeats in entrants.items()}
     finished = [key for key in entrants if samples[key].complete]
     finished.sort(key=lambda key: -entrants[key].merit(metric))
@@ -36,4 +36,4 @@ def rank(entrants: Mapping[T, Repeats], metric: Objective, testable: bool) -> Ra
         tied = [key for key, gap in zip(others, gaps, strict=True) if not gap.p < ALPHA]
     else:
         tied = [key for key in others if samples[key].mean == samples[finished[0]].mean]
-    return Ranking(list(entrants), finished, tied)
+    return Contest(list(entrants), finished, tied)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeper.report.figures.frame import Frame, fit
+from sweeper.report.figures.scale import Scale, fit
 from tests.report.studies import make
 from tests.report.test_figures import words
 
@@ -25,12 +25,12 @@ LOSS = {"name": "acc", "mode": "min"}
     ],
 )
 def test_what_is_left_outside(values, mode, outside, log):
-    frame = fit(values, mode)
-    assert ([value for value in values if frame.excludes(value)], frame.log) == (outside, log)
+    scale = fit(values, mode)
+    assert ([value for value in values if scale.excludes(value)], scale.log) == (outside, log)
 
 
 def test_ordinary_values_are_left_to_matplotlib():
-    assert fit([10, 75, 90], "max") == fit([0.3, 2.2, 5], "min") == Frame()
+    assert fit([10, 75, 90], "max") == fit([0.3, 2.2, 5], "min") == Scale()
 
 
 def curve(config, seed):

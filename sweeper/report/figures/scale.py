@@ -18,7 +18,7 @@ LOG_RATIO = 100
 
 
 @dataclass(frozen=True)
-class Frame:
+class Scale:
     """By default, whatever matplotlib chooses."""
 
     limits: tuple[float, float] | None = None
@@ -51,24 +51,24 @@ class Frame:
             axes.plot(*at, marker, color=colour, ms=6, clip_on=False, zorder=4, in_layout=False)
 
 
-def frame_notes(frames: Iterable[Frame]) -> list[str]:
-    frames = list(frames)
-    notes = ["Log scale."] * any(each.log for each in frames)
-    if beyond := [each.farthest for each in frames if each.limits]:
+def scale_notes(scales: Iterable[Scale]) -> list[str]:
+    scales = list(scales)
+    notes = ["Log scale."] * any(each.log for each in scales)
+    if beyond := [each.farthest for each in scales if each.limits]:
         notes.append(
             f"Triangles on the edge are off the scale, as far as {max(beyond, key=abs):.2g}."
         )
     return notes
 
 
-def fit(values: ArrayLike, mode: str | None, spreads: ArrayLike = 0) -> Frame:
+def fit(values: ArrayLike, mode: str | None, spreads: ArrayLike = 0) -> Scale:
     """Only the worse side of `mode` is ever clipped; either side, where the mode is unknown."""
     found = np.asarray(values, dtype=float)
     reach = np.nan_to_num(np.broadcast_to(np.asarray(spreads, dtype=float), found.shape))
     found, reach = found[np.isfinite(found)], reach[np.isfinite(found)]
     sizes = np.sort(abs(found[found != 0]))
     if len(sizes) < 2:
-        return Frame()
+        return Scale()
     upper = sizes[(len(sizes) - 1) // 2 :]
     spared = sign(mode) * found > 0 if mode else np.zeros(len(found), dtype=bool)
     gaps = upper[:-1][upper[1:] / FAR > upper[:-1]]
@@ -78,12 +78,12 @@ def fit(values: ArrayLike, mode: str | None, spreads: ArrayLike = 0) -> Frame:
     if not log:
         kept &= spared | (abs(found) / FAR <= upper[0])
     if kept.all():
-        return Frame(log=log)
+        return Scale(log=log)
     farthest = max(found[~kept], key=abs)
     if log:
         low, high = padded(*np.log([found[kept].min(), found[kept].max()]))
-        return Frame((math.exp(low), math.exp(high)), farthest, log=True)
-    return Frame(padded((found - reach)[kept].min(), (found + reach)[kept].max()), farthest)
+        return Scale((math.exp(low), math.exp(high)), farthest, log=True)
+    return Scale(padded((found - reach)[kept].min(), (found + reach)[kept].max()), farthest)
 
 
 def padded(low: float, high: float) -> tuple[float, float]:
