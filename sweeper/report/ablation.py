@@ -108,8 +108,7 @@ def effect_digits(evidence: Evidence, effects: list[Effect]) -> Digits:
     """Paired intervals can be far narrower than the spread that the cells' digits suit."""
     digits = evidence.digits(evidence.metric.name)
     found = (effect.estimate for effect in effects)
-    # A spread that is only rounding error needs no digits.
-    widths = [each.high - each.mean for each in found if each.std > 1e-9 * abs(each.mean)]
+    widths = [each.high - each.mean for each in found if not each.constant]
     widths = [width for width in widths if 0 < width < math.inf]
     return digits.resolving(min(widths)) if widths else digits
 

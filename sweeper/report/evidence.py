@@ -10,7 +10,7 @@ from typing import Any
 from sweeper.pareto import non_dominated
 from sweeper.report.axes import VARIANT, Place, axes_of, label_of
 from sweeper.report.contest import Contest, rank
-from sweeper.report.samples import Repeats, Run, sign
+from sweeper.report.samples import Repeats, Run
 from sweeper.report.text import Digits, count, setting
 from sweeper.store.plan import Cell, Plan
 from sweeper.store.record import Record
@@ -217,5 +217,6 @@ class Evidence:
     def digits(self, metric: str, repeats: Iterable[Repeats] | None = None) -> Digits:
         shown = (outcome.repeats for outcome in self.outcomes) if repeats is None else repeats
         samples = [sample for each in shown if (sample := each.sample(metric)).values]
-        means = sorted((sample.mean for sample in samples), reverse=sign(self.metric.mode) > 0)
+        mode = self.mode_of(metric) or self.metric.mode
+        means = sorted((sample.mean for sample in samples), reverse=mode == "max")
         return Digits.fitting(means, [sample.std for sample in samples])

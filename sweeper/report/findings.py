@@ -9,7 +9,7 @@ from sweeper.report.analysis import Analysis
 from sweeper.report.contest import Contest
 from sweeper.report.entries import RUN_FILES, pictured_runs
 from sweeper.report.evidence import Outcome, Point
-from sweeper.report.notes import low_power, unreported, why_untested
+from sweeper.report.notes import constant_differences, low_power, unreported, why_untested
 from sweeper.report.stamp import mixtures, outdated, unfinished_search
 from sweeper.report.text import count, is_number, listing, p_value, printable
 from sweeper.report.validators import caveats_of, label_influence
@@ -33,7 +33,7 @@ def findings(analysis: Analysis) -> list[str]:
         said = " ".join(_winner(analysis, contest))
         sentences.append(f"{title}. {said}" if title else said)
     if contests[MOST_CONTESTS:]:
-        sentences.append(f"The table has {len(contests) - MOST_CONTESTS} more data sets.")
+        sentences.append(f"The table has {count(len(contests) - MOST_CONTESTS, 'more data set')}.")
     sentences += _choice_caveats(analysis)
     if analysis.differences and not analysis.testable:
         sentences.append(why_untested(analysis))
@@ -41,6 +41,7 @@ def findings(analysis: Analysis) -> list[str]:
         baseline = printable(analysis.study.baseline_variant or "")
         sentences += _effects(analysis, analysis.differences, baseline)
         sentences += _effects(analysis, analysis.effects, None)
+        sentences += constant_differences([*analysis.differences, *analysis.effects])
     if analysis.tied or any(
         effect.verdict == "unresolved" for effect in (*analysis.differences, *analysis.effects)
     ):
@@ -95,17 +96,24 @@ def _winner(analysis: Analysis, contest: Contest[Outcome]) -> Iterator[str]:
         yield f"{kind}: {name}, with {_result(analysis, best)}."
         if barred := len(contest.entrants) - len(contest.finished):
             yield f"{count(barred, 'cell')} without a result on every seed could not compete."
-        names = listing((analysis.describe(each.place, axes) for each in contest.tied), 3)
-        if contest.tied:
-            verb = "cannot be told from it" if analysis.testable else "scored the same"
-            yield f"{count(len(contest.tied), 'other cell')} {verb}: {names}."
-        elif analysis.testable and contest.finished[1:]:
-            spreads = [each.repeats.sample(analysis.metric.name).std for each in contest.finished]
-            if spreads[0] == 0 and 0 in spreads[1:]:
-                yield "Its seeds gave identical results, so its lead was not tested against noise."
-            else:
-                yield "It beats every other finished cell by more than seed noise."
+        yield from _rivals(analysis, contest, axes)
         yield from _edges(analysis, best)
+
+
+def _rivals(analysis: Analysis, contest: Contest[Outcome], axes: set[str]) -> Iterator[str]:
+    def names(outcomes: list[Outcome]) -> str:
+        return listing((analysis.describe(each.place, axes) for each in outcomes), 3)
+
+    if contest.tied:
+        verb = "cannot be told from it" if analysis.testable else "scored the same"
+        yield f"{count(len(contest.tied), 'other cell')} {verb}: {names(contest.tied)}."
+    if contest.untested:
+        yield (
+            f"Its lead over {count(len(contest.untested), 'cell')} is the same on every seed, so it"
+            f" was not tested against noise: {names(contest.untested)}."
+        )
+    if analysis.testable and contest.finished[1:] and not (contest.tied or contest.untested):
+        yield "It beats every other finished cell by more than seed noise."
 
 
 def _result(analysis: Analysis, outcome: Outcome) -> str:
@@ -124,8 +132,11 @@ def _search(analysis: Analysis, outcome: Outcome) -> Iterator[str]:
     score = sample.figure(analysis.digits(objective, [p.repeats for p in outcome.points]))
     kind = "oracle search" if analysis.oracle_search else "search"
     yield f"Of {points}, the {kind} chose {analysis.describe_point(outcome.chosen)}."
-    if analysis.fresh_seeds and outcome.repeats.sample(analysis.metric.name).values:
+    fresh = outcome.repeats.sample(analysis.metric.name)
+    if analysis.fresh_seeds and fresh.complete:
         yield f"It has {_result(analysis, outcome)}: quote this figure."
+    elif analysis.fresh_seeds and fresh.values:
+        yield f"It is not confirmed: of its {analysis.seed_count}, {fresh.trouble}."
     else:
         yield "No fresh seed has confirmed it."
     yield (
@@ -231,6 +242,8 @@ def _validators(analysis: Analysis) -> Iterator[str]:
             f" choosing at random, {digits(selection.random_regret)} on average."
         )
         yield " ".join([sentence, *influence])
+    if rest := analysis.selections[MOST_CONTESTS:]:
+        yield f"The validators' table has {count(len(rest), 'more data set')}."
 
 
 def _missing_files(analysis: Analysis) -> Iterator[str]:

@@ -25,6 +25,11 @@ class Estimate:
     high: float = math.nan
     p: float = math.nan
 
+    @property
+    def constant(self) -> bool:
+        """The same on every seed, but for rounding: there is no noise to test it against."""
+        return self.std <= 1e-9 * abs(self.mean)
+
 
 def estimate(samples: Sequence[Sequence[float]]) -> list[Estimate]:
     """Samples of one size share a call to scipy, which matters at 10,000 of them."""

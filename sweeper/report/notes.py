@@ -73,13 +73,18 @@ def effect_notes(evidence: Evidence, effects: list[Effect], factorial: bool) -> 
             notes += low_power(evidence)
     else:
         notes.append(why_untested(evidence))
-    if any(e.resolved and e.estimate.std <= 1e-9 * abs(e.estimate.mean) for e in effects):
-        notes.append("A difference that is the same on every seed has no interval: doubt its p.")
+    notes += constant_differences(effects)
     if absent := unreported(evidence, [evidence.metric.name]):
         notes += absent
     elif any(effect.verdict == "incomplete" for effect in effects):
         notes.append("Incomplete: some seeds have no result, so no verdict is given.")
     return notes
+
+
+def constant_differences(effects: Iterable[Effect]) -> list[str]:
+    if any(effect.resolved and effect.estimate.constant for effect in effects):
+        return ["A difference that is the same on every seed has no interval: doubt its p."]
+    return []
 
 
 def low_power(evidence: Evidence) -> list[str]:

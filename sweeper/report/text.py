@@ -88,6 +88,8 @@ def _magnitude(value: float) -> int:
 def p_value(p: float) -> str:
     if math.isnan(p):
         return BLANK
+    if 0.0495 <= p < 0.05:
+        return "<0.050"  # Rounded, it would contradict its verdict.
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 

@@ -1,9 +1,12 @@
 """A report says no more than its runs show."""
 
+from unittest import mock
+
 import pytest
 
 from sweeper.errors import BadInput
 from sweeper.report.tables.catalogue import all_tables
+from sweeper.report.text import p_value
 from sweeper.report.write import write_tables
 from tests.report.studies import make, noise
 from tests.report.test_figures import words
@@ -81,3 +84,70 @@ def test_a_narrow_interval_gets_the_digits_that_it_needs():
     )
     # 0.009 ± 4.303 · 0.002 / √3
     assert all_tables(results.analysis)["ablation"].rows[0][2:4] == ["+0.009", "[+0.004, +0.014]"]
+
+
+@pytest.mark.parametrize("third", [[], [(60.0, 95.0)]], ids=["alone", "beside a tie"])
+def test_a_lead_that_never_varies_is_not_said_to_beat_noise(third):
+    # Accuracies come in steps, so two seeds can easily give the same difference.
+    values = [(80.1, 85.3), (80.2, 85.4), *third]
+    variants = {name: {"v": v} for v, name in enumerate("abc"[: len(values)])}
+    text = said(make(lambda config, seed: values[config["v"]][seed], variants=variants, seeds=2))
+    assert "1 cell is the same on every seed, so it was not tested against noise: a." in text
+    assert "doubt its p" in text and "more than seed noise" not in text
+
+
+def test_a_confirmation_that_lost_a_seed_is_not_to_be_quoted():
+    results = make(
+        lambda config, seed: "diverged" if seed == 101 else 90 + seed % 3,
+        [{"x": 1}, {"x": 2}],
+        search={"space": {"x": [1, 2]}, "trials": 2},
+    )
+    assert "It is not confirmed: of its 3 fresh seeds, 1 diverged." in said(results)
+    assert "quote this" not in said(results)
+
+
+def test_a_p_value_is_not_rounded_across_the_level():
+    assert [p_value(p) for p in (0.0494, 0.0497, 0.05)] == ["0.049", "<0.050", "0.050"]
+
+
+def test_the_two_best_on_another_objective_get_digits_that_part_them():
+    objectives = [{"name": "acc", "mode": "max"}, {"name": "loss", "mode": "min"}]
+    results = make(
+        lambda config, seed: {"acc": config["x"], "loss": [1.001, 1.002, 2, 3][config["x"]]},
+        [{"x": x} for x in range(4)],
+        search={"space": {"x": [0, 1, 2, 3]}, "trials": 4, "objectives": objectives},
+    )
+    rows = all_tables(results.analysis)["pareto"].rows
+    assert [row[-1] for row in rows] == ["3.000", "2.000", "1.002", "1.001"]
+
+
+@pytest.mark.parametrize(
+    ("control", "caption", "mark"),
+    [
+        ([9, 9], "Ringed", ("o", "none", 9)),
+        ([9, "failed"], "Hollow", ("o", "w", 9)),
+        (["failed", "failed"], "× on the axis", ("x", mock.ANY, 0)),
+    ],
+)
+def test_a_level_carries_the_marks_that_its_caption_explains(control, caption, mark):
+    figure = make(
+        lambda config, seed: config["x"] or control[seed],
+        grid={"x": [1, 2]},
+        variants={"swept": {}, "control": {"x": 0}},
+        seeds=2,
+    ).figures()["line"]
+    lines = figure.axes[0].lines
+    assert mark in [(m.get_marker(), m.get_mfc(), y) for m in lines for y in m.get_ydata()]
+    assert caption in words(figure)
+
+
+def test_data_sets_that_are_left_out_are_counted(monkeypatch):
+    monkeypatch.setattr("sweeper.report.figures.validators.MOST_DATA_SETS", 1)
+    tasks = list("abcdefghi")
+    results = make(
+        lambda config, seed: {"acc": config["x"], "info": -config["x"]},
+        grid={"task": tasks, "x": [1, 2, 3]},
+        plan={"data": tasks, "oracle_metrics": ["acc"], "validators": {"info": {"mode": "max"}}},
+    )
+    assert "The validators' table has 1 more data set." in results.findings
+    assert "The first 1 of 9 data sets are drawn" in words(results.figures()["validators"])

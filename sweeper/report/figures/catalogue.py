@@ -12,13 +12,12 @@ from sweeper.report.figures.forest import forest
 from sweeper.report.figures.heatmap import heatmap
 from sweeper.report.figures.line import line
 from sweeper.report.figures.panels import MOST_PANELS
-from sweeper.report.figures.validators import validator_scatter
+from sweeper.report.figures.validators import validator_scatters
 from sweeper.report.file_names import by_file_name
 from sweeper.report.stamp import stamp
 from sweeper.study.report_block import Curves, Heatmap, Line, ReportEntry, RunFigure
 
 MOST_EMBEDDINGS = 6
-MOST_DATA_SETS = 6
 
 
 def all_figures(analysis: Analysis) -> dict[str, Figure]:
@@ -27,10 +26,7 @@ def all_figures(analysis: Analysis) -> dict[str, Figure]:
     figures = [*asked, *_derived(analysis)]
     if not any(entry.curves for entry in analysis.study.report):
         figures.append(("curves", curves(analysis, Curves())))
-    figures += [
-        ("validators", validator_scatter(analysis, selection))
-        for selection in analysis.selections[:MOST_DATA_SETS]
-    ]
+    figures += [("validators", figure) for figure in validator_scatters(analysis)]
     return by_file_name((name, figure) for name, figure in figures if figure is not None)
 
 

@@ -88,7 +88,7 @@ def _look(
         low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
     # One exploded loss would otherwise leave every other cell the same colour.
     norm = LogNorm(low, high) if 0 < 100 * low < high else Normalize(low, high)
-    darker_is_lower = metric == evidence.metric.name and evidence.metric.mode == "min"
+    darker_is_lower = evidence.mode_of(metric) == "min"
     shading = ScalarMappable(norm, "YlGnBu_r" if darker_is_lower else "YlGnBu")
     if rows * columns * panels > MOST_WRITTEN or max(rows, columns) > ticks.MOST_TICKS:
         side = 6.5 if panels == 1 else 3

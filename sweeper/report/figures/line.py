@@ -16,6 +16,7 @@ from sweeper.report.figures.colours import ACCENT, palette
 from sweeper.report.figures.panels import panel_columns, panels
 from sweeper.report.figures.scale import Scale, fit, scale_notes
 from sweeper.report.notes import cell_notes, spread_note
+from sweeper.report.samples import Sample
 from sweeper.report.stamp import stamp
 from sweeper.study.report_block import Line
 
@@ -112,26 +113,32 @@ def _series(
     colour: Any,
 ) -> None:
     means, spreads = [math.nan] * len(at), [math.nan] * len(at)
-    hollow: list[int] = []
-    lost: list[int] = []
+    hollow: list[tuple[float, float]] = []
+    lost: list[tuple[float, float]] = []
     for outcome in outcomes:
         sample, position = outcome.repeats.sample(metric), outcome.place.get(x.name)
         if position is None:
-            if sample.values:
-                axes.axhline(sample.mean, color=colour, linestyle="--" if sample.complete else ":")
-            if sample.std > 0:
-                band = (sample.mean - sample.std, sample.mean + sample.std)
-                axes.axhspan(*band, color=colour, alpha=0.1, linewidth=0)
-            continue
-        means[position], spreads[position] = sample.mean, sample.std
+            _level(axes, sample, colour)
+        else:
+            means[position], spreads[position] = sample.mean, sample.std
+        # A level has no place along the axis, so its marks go at the start.
         if not sample.complete:
-            (hollow if sample.values else lost).append(position)
+            (hollow if sample.values else lost).append((at[position or 0], sample.mean))
         if metric == evidence.metric.name and outcome in evidence.best:
-            axes.plot(at[position], sample.mean, "o", ms=12, mfc="none", mec=ACCENT, mew=1.5)
+            axes.plot(at[position or 0], sample.mean, "o", ms=12, mfc="none", mec=ACCENT, mew=1.5)
     dense = len(at) > MOST_MARKERS
     style: Any = {"ms": 1.5, "elinewidth": 0.3} if dense else {"ms": 4.5, "capsize": 2}
     axes.errorbar(at, means, spreads, fmt="o-" if x.numeric else "o", color=colour, **style)
-    axes.plot([at[p] for p in hollow], [means[p] for p in hollow], "o", c=colour, mfc="w", zorder=3)
+    axes.plot([a for a, _ in hollow], [y for _, y in hollow], "o", c=colour, mfc="w", zorder=3)
     if lost:
         floor: Any = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot([at[p] for p in lost], [0] * len(lost), "x", color=colour, **floor)
+        axes.plot([a for a, _ in lost], [0] * len(lost), "x", color=colour, **floor)
+
+
+def _level(axes: Axes, sample: Sample, colour: Any) -> None:
+    """For a variant that does not vary the horizontal axis."""
+    if sample.values:
+        axes.axhline(sample.mean, color=colour, linestyle="--" if sample.complete else ":")
+    if sample.std > 0:
+        band = (sample.mean - sample.std, sample.mean + sample.std)
+        axes.axhspan(*band, color=colour, alpha=0.1, linewidth=0)

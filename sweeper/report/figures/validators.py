@@ -5,6 +5,7 @@ import math
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sweeper.report.analysis import Analysis
 from sweeper.report.evidence import Evidence, Point
 from sweeper.report.figures import canvas
 from sweeper.report.figures.canvas import literal
@@ -13,9 +14,19 @@ from sweeper.report.notes import candidates_note, caveat_notes
 from sweeper.report.stamp import stamp
 from sweeper.report.validators import Selection, label_influence
 
+MOST_DATA_SETS = 6
+
+
+def validator_scatters(analysis: Analysis) -> list[Figure | None]:
+    """One for each data set."""
+    found = analysis.selections
+    cut = f"The first {MOST_DATA_SETS} of {len(found)} data sets are drawn; the table has all."
+    notes = [cut] * (len(found) > MOST_DATA_SETS)
+    return [_scatter(analysis, selection, notes) for selection in found[:MOST_DATA_SETS]]
+
 
 @canvas.styled()
-def validator_scatter(evidence: Evidence, selection: Selection) -> Figure | None:
+def _scatter(evidence: Evidence, selection: Selection, notes: list[str]) -> Figure | None:
     """None without test labels, or with too few configs to show a trend."""
     truth, oracle = selection.truth, selection.oracle
     if truth is None or oracle is None or len(selection.candidates) < 3:
@@ -33,6 +44,7 @@ def validator_scatter(evidence: Evidence, selection: Selection) -> Figure | None
         "A dot is a config's mean over its seeds. Ringed: the validator's choice. Star: the"
         " oracle's. ρ is Spearman's rank correlation, +1 where it orders as the oracle does.",
         *caveat_notes(evidence, [selection]),
+        *notes,
     ]
     title = f"Label-free validators against {evidence.label(truth.name)}"
     figure, axes = canvas.sheet(
