@@ -9,6 +9,7 @@ from matplotlib.text import Text
 
 from sweeper.errors import BadInput
 from sweeper.report.figures.canvas import literal
+from sweeper.report.figures.colours import palette
 from sweeper.report.figures.confusion import confusion
 from sweeper.report.figures.tsne import tsne
 from sweeper.report.run_figures import write_run_figures
@@ -260,3 +261,20 @@ def test_an_unlabelled_run_has_class_names_and_no_caption_of_a_matrix(tmp_path):
 def test_a_notebook_shows_the_figures():
     figures = make(lambda config, seed: config["x"], grid={"x": [1, 2]}).figures()
     assert figures._repr_html_().count('src="data:image/png') == len(figures) == 1
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("count", [0, 1, 5, 6, 10, 11, 40])
+def test_every_line_gets_a_colour_of_its_own(count, ordered):
+    assert len(set(palette(count, ordered))) == count
+
+
+def test_a_second_objective_is_also_darker_where_it_is_better():
+    objectives = [{"name": "acc", "mode": "max"}, {"name": "loss", "mode": "min"}]
+    results = make(
+        lambda config, seed: {"acc": 1, "loss": config["x"]},
+        [{"z": 1}],
+        grid={"x": [1, 2], "y": [1, 2]},
+        search={"space": {"z": [1, 2]}, "trials": 1, "objectives": objectives},
+    )
+    assert results.heatmap(metric="loss").axes[0].collections[0].cmap.name == "YlGnBu_r"
