@@ -102,17 +102,16 @@ def plan(
     from sweeper.study.load import load_study
 
     loaded = load_study(study, profile, overrides or [], has_local_gpu)
-    if as_json:
-        # A trainer may print as it is imported.
-        with (
-            redirect_stdout(sys.stderr),
-            open_sweep(loaded, Store(results), has_local_gpu) as sweep,
-        ):
-            summary = plan_summary(sweep)
-        print(json.dumps(summary))
-    else:
-        with open_sweep(loaded, Store(results), has_local_gpu) as sweep:
+    # A trainer may print as it is imported.
+    with (
+        redirect_stdout(sys.stderr if as_json else sys.stdout),
+        open_sweep(loaded, Store(results), has_local_gpu) as sweep,
+    ):
+        if not as_json:
             print_plan(sweep, _console())
+            return
+        summary = plan_summary(sweep)
+    print(json.dumps(summary))
 
 
 @app.command()

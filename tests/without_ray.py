@@ -20,25 +20,29 @@ def agenda_of(sweep, node=MACHINE, keep_going=False):
     sweep.save()
     dispatch.launch.token_file.touch()
     progress = Progress(Console(file=io.StringIO()), sweep.store, "score", 1)
-    return Agenda(sweep, dispatch, Placement(sweep.study.resources, [node]), progress, keep_going)
+    placement = Placement(sweep.study.resources, [node], on_cluster=False)
+    return Agenda(sweep, dispatch, placement, progress, keep_going)
+
+
+def work_on(agenda, workers=1, shuffle=0, stop_after=None):
+    """In place of `run_on_tune`."""
+    order, under_way, ended = random.Random(shuffle), [], 0
+    worker = Worker(agenda.dispatch.launch)
+    try:
+        while not agenda.is_over and ended != stop_after:
+            while len(under_way) < workers and (found := agenda.next_job()):
+                under_way.append(found)
+            if under_way:
+                ticket, job = under_way.pop(order.randrange(len(under_way)))
+                agenda.finished(ticket, worker.run(job))
+                ended += 1
+    finally:
+        worker.importer.__exit__()
+        agenda.claims.release_all()
 
 
 def work_through(project, *overrides, workers=1, shuffle=0, stop_after=None, **options):
     """Returns the plan as it then stands."""
-    order, under_way, ended = random.Random(shuffle), [], 0
     with project.sweep(*overrides, accept_code=options.pop("accept_code", False)) as sweep:
-        agenda = agenda_of(sweep, **options)
-        worker = Worker(agenda.dispatch.launch)
-        try:
-            while not agenda.is_over and ended != stop_after:
-                while len(under_way) < workers and (found := agenda.next_job()):
-                    under_way.append(found)
-                if under_way:
-                    ticket, job = under_way.pop(order.randrange(len(under_way)))
-                    agenda.finished(ticket, worker.run(job))
-                    ended += 1
-        finally:
-            worker.importer.__exit__()
-            agenda.claims.release_all()
-        sweep.save()
-        return sweep.plan()
+        work_on(agenda_of(sweep, **options), workers, shuffle, stop_after)
+        return sweep.save()

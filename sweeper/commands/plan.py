@@ -58,7 +58,7 @@ def print_plan(sweep: Sweep, console: Console) -> None:
         swept = [*study.grid, *(study.search.space if study.search else ())]
         if fixed := [key for key in swept if key in own]:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
-    for path in sweep.planner.dropped:
+    for path in sorted(sweep.planner.dropped):
         console.out(f"{path} is left out of the configs that it does not apply to.")
     plan = sweep.plan()
     data = [*plan.data, *plan.files]

@@ -62,7 +62,7 @@ def _train(
 
     store, study = sweep.store, sweep.study
     try:
-        placement = Placement(study.resources, nodes)
+        placement = Placement(study.resources, nodes, on_cluster)
     except BadSetting as error:
         raise sweep.loaded.problem(f"resources.{error.key}", error.problem) from None
     dispatch = Dispatch(sweep.planner, store.root, ship=on_cluster)

@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 from sweeper.execution.dispatch import Dispatch
 from sweeper.execution.hopeless import Hopelessness
@@ -183,22 +182,9 @@ class Agenda:
         self._waiting.appendleft(ticket)
 
     def _fail(self, ticket: Ticket, seconds: float, error: str, traceback: str) -> None:
-        records = [
-            Record(
-                run_id=member.run_id,
-                status="failed",
-                seed=member.seed,
-                trainer=self.sweep.study.trainer_name,
-                config=member.config,
-                code=member.code,
-                inputs=member.inputs,
-                error=error,
-                traceback=traceback,
-                finished_at=datetime.now(UTC),
-                seconds=seconds,
-            )
-            for member in self.dispatch.members(ticket.order.runs)
-        ]
+        job = Job(members=self.dispatch.members(ticket.order.runs))
+        ending = {"status": "failed", "error": error, "traceback": traceback, "seconds": seconds}
+        records = [job.record(self.dispatch.launch, member, **ending) for member in job.members]
         for record in records:
             self.store.write(record)
         self._settle(ticket.order.runs, records)

@@ -13,6 +13,7 @@ from sweeper.execution.parcels import Parcel, parcel_of
 from sweeper.planning.input_files import InputFile
 from sweeper.planning.planner import Planner
 from sweeper.planning.run import Run
+from sweeper.study.settings import is_within
 from sweeper.trainer import LENGTH, Input
 
 
@@ -49,6 +50,7 @@ class Dispatch:
                 config=run.recipe.config,
                 code=run.recipe.code_digest,
                 inputs=run.recipe.input_digests,
+                read_for_inputs=run.recipe.read_for_inputs,
                 parcels=self.parcels(run),
                 stage_ids=self.shared_stages(run),
             )
@@ -70,7 +72,9 @@ class Dispatch:
 
     def _varies_later(self, run: Run, stage: str) -> bool:
         search, later = self.planner.study.search, run.recipe.stages[stage]
-        return search is not None and all(key in later for key in search.space)
+        return search is not None and all(
+            any(is_within(key, section) for section in later) for key in search.space
+        )
 
     def parcels(self, run: Run) -> dict[str, Parcel]:
         """Prepares the run's data, if no earlier run has."""

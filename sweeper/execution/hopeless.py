@@ -31,12 +31,17 @@ class Hopelessness:
         if record.status != "failed":
             self.succeeded, self.example = True, None
         elif not (self.succeeded or self.example or is_out_of_memory(record)):
-            alike = self._failed[re.sub(r"[-+]?\d[\d.e-]*", "#", record.error or "")]
+            alike = self._failed[error_kind(record.error)]
             alike.append(run)
             met = _values(alike[:1] + alike[-100:], self._swept)
             spans = all(len(met[key]) >= min(2, len(own)) for key, own in self._swept.items())
             if spans and len(alike) >= self.least_failures:
                 self.example = record
+
+
+def error_kind(error: str | None) -> str:
+    """The same for errors that differ only in their numbers and memory addresses."""
+    return re.sub(r"0x[0-9a-f]+|[-+]?\d+(\.\d+)?(e[-+]?\d+)?", "#", error or "")
 
 
 def _values(runs: list[Run], keys: Iterable[str]) -> Values:

@@ -1,6 +1,7 @@
 """What the driver sends to a worker, and what comes back."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class Member:
     config: dict[str, Any]
     code: str
     inputs: dict[str, str]
+    read_for_inputs: frozenset[str]
     parcels: dict[str, Parcel]
     stage_ids: dict[str, str]
     """Of the stages that it may share with other runs."""
@@ -49,6 +51,21 @@ class Job:
     members: tuple[Member, ...]
     gpus: float = 0
     pruning: Pruning | None = None
+
+    def record(self, launch: Launch, member: Member, **ending: Any) -> Record:
+        """Of a member that has just ended, as `ending` says."""
+        return Record(
+            run_id=member.run_id,
+            seed=member.seed,
+            trainer=launch.trainer_name,
+            project=launch.project,
+            config=member.config,
+            code=member.code,
+            inputs=member.inputs,
+            group=[other.run_id for other in self.members],
+            finished_at=datetime.now(UTC),
+            **ending,
+        )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from unittest.mock import patch
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.search import SearchGenerator
 
 from sweeper.errors import Stopped
@@ -31,6 +32,7 @@ SETTINGS = {
 }
 QUEUED_AHEAD = 2
 """Tune keeps a worker only if a trial is already waiting for it."""
+ENDED_TRIALS_KEPT = 50
 PATIENCE_FOR_NODES = 600
 SECONDS_TO_NOTICE_A_DEATH = 90
 
@@ -58,7 +60,7 @@ def run_on_tune(agenda: Agenda) -> None:
                 name="jobs",
                 storage_path=scratch,
                 verbose=0,
-                callbacks=[Events(feeder)],
+                callbacks=[Events(feeder), NoProgress()],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
@@ -140,11 +142,31 @@ class OldestFirst(tune.schedulers.FIFOScheduler):
         self.feeder = feeder
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        _forget_ended(tune_controller)
         pending = {trial.trial_id: trial for trial in tune_controller._pending_trials}
         return next((pending[name] for name in self.feeder.tickets if name in pending), None)
 
     def __reduce__(self) -> Any:
         return object, ()
+
+
+def _forget_ended(controller: Any) -> None:
+    """Tune keeps every trial, and serialises them all at its end."""
+    # Only while another is waiting: Tune cannot close an experiment that has no trial.
+    if len(controller._stopped_trials) >= ENDED_TRIALS_KEPT and controller._pending_trials:
+        ended = set(controller._stopped_trials)
+        controller._trials[:] = [trial for trial in controller._trials if trial not in ended]
+        controller._stopped_trials.clear()
+        controller._trials_to_cache.difference_update(ended)
+
+
+class NoProgress(TrialProgressCallback):
+    """Takes the place of Tune's own, which holds on to every trial even when it prints nothing."""
+
+    def on_trial_result(self, *_: Any, **__: Any) -> None:
+        pass
+
+    on_trial_complete = on_trial_error = on_trial_result
 
 
 class Events(tune.Callback):

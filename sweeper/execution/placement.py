@@ -15,14 +15,14 @@ OUT_OF_MEMORY = re.compile(r"(?i)out ?of ?memory|ALLOC_FAILED|RESOURCE_EXHAUSTED
 
 
 class Placement:
-    def __init__(self, resources: Resources, nodes: Sequence[Node]) -> None:
+    def __init__(self, resources: Resources, nodes: Sequence[Node], on_cluster: bool) -> None:
         self.cpus, self._asked = resources.cpus, resources.gpus
         self._has_gpus = any(node.gpus for node in nodes)
         self._largest_need = 0.0
         if not slots(nodes, self.cpus, self.gpus):
             have = " or ".join(sorted({_amount(node.cpus, node.gpus) for node in nodes}))
             key = "gpus" if slots(nodes, self.cpus, 0) else "cpus"
-            where = "this machine has" if len(nodes) == 1 else "the nodes have"
+            where = "the cluster's nodes have" if on_cluster else "this machine has"
             raise BadSetting(key, f"a run asks for {_amount(self.cpus, self.gpus)}; {where} {have}")
 
     @property

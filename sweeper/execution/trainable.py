@@ -45,3 +45,6 @@ class JobTrainable(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
+
+    def cleanup(self) -> None:
+        self.worker.workspace.close()

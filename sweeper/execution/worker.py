@@ -8,11 +8,9 @@ import tarfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, chdir, nullcontext, suppress
-from datetime import UTC, datetime
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from sweeper.execution.checkpoints import Checkpointer
 from sweeper.execution.environment import environment, free_gpu_memory
@@ -24,11 +22,11 @@ from sweeper.execution.process_state import (
     seed_everything,
     time_limit,
 )
-from sweeper.execution.watched import WatchedConfig
 from sweeper.execution.workspace import Workspace
 from sweeper.loading.importer import SnapshotImporter
 from sweeper.loading.program import own_traceback
 from sweeper.planning.config_type import ConfigType
+from sweeper.reads.watch import Watch
 from sweeper.store.record import Record
 from sweeper.study.settings import flatten
 from sweeper.trial import RunEnded, Trial, as_number
@@ -56,7 +54,7 @@ class Worker:
             trials,
             lambda share: self._note_progress(ids, share),
         )
-        configs: list[Any] = []
+        unread: list[list[str]] = [[] for _ in trials]
         failure: tuple[str, str] | None = None
         try:
             with ExitStack() as context:
@@ -67,7 +65,7 @@ class Worker:
                 log = self.store.log_file(ids[0])
                 context.enter_context(nullcontext() if self.in_foreground else output_to(log))
                 context.enter_context(chdir(self.workspace.workdir))
-                self._train(job, trials, configs, checkpointer)
+                unread = self._train(job, trials, checkpointer)
         except RunEnded:
             if not all(trial.ended for trial in trials):
                 failure = "another run of its group ended, and the trainer let RunEnded escape", ""
@@ -78,10 +76,9 @@ class Worker:
 
         seconds = checkpointer.seconds / len(trials)
         records = [
-            self._record(job, member, trial, seconds, failure, configs[at : at + 1])
-            for at, (member, trial) in enumerate(zip(job.members, trials, strict=True))
+            self._record(job, member, trial, seconds, failure, keys)
+            for member, trial, keys in zip(job.members, trials, unread, strict=True)
         ]
-        configs.clear()
         outcome = self._hand_in(records, checkpointer)
         free_gpu_memory()  # last: after a CUDA error it raises, and Tune replaces this worker
         return outcome
@@ -95,9 +92,8 @@ class Worker:
             should_prune=job.pruning.judge() if job.pruning else None,
         )
 
-    def _train(
-        self, job: Job, trials: list[Trial], configs: list[Any], checkpointer: Checkpointer
-    ) -> None:
+    def _train(self, job: Job, trials: list[Trial], checkpointer: Checkpointer) -> list[list[str]]:
+        """Returns the keys that each run left unread."""
         workspace, program = self.workspace, self.workspace.program
         workspace.check_scripts()
         for member, trial in zip(job.members, trials, strict=True):
@@ -112,18 +108,15 @@ class Worker:
             trainer = program.trainer()
             seed_everything(trials[0].seed)  # again: importing may have drawn, or brought torch
             self._keeps_modules |= trainer.reusable
-            config_type = ConfigType(trainer.train)
-            for member in job.members:
-                parcels = list(member.parcels.values())
-                given = {k: workspace.localised(v, parcels) for k, v in member.given.items()}
-                config = config_type.build(given)
-                configs.append(config if config_type.is_declared else WatchedConfig(config))
-            checkpointer.start_clock()
-            with time_limit(self.launch.timeout):
-                if len(trials) > 1 and trainer.fusing:
-                    trainer.fusing.train(configs, trials)
-                else:
-                    _report_result(trainer.train(configs[0], trials[0]), trials[0])
+            with Watch(ConfigType(trainer.train)) as watch:
+                configs = [watch.build(workspace.settings_of(member)) for member in job.members]
+                checkpointer.start_clock()
+                with time_limit(self.launch.timeout):
+                    if len(trials) > 1 and trainer.fusing:
+                        trainer.fusing.train(configs, trials)
+                    else:
+                        _report_result(trainer.train(configs[0], trials[0]), trials[0])
+        return watch.unread()
 
     def _record(
         self,
@@ -132,30 +125,21 @@ class Worker:
         trial: Trial,
         seconds: float,
         failure: tuple[str, str] | None,
-        config: list[Any],
+        unread: list[str],
     ) -> Record:
         if not (failure or trial.curve):
             failure = "the trainer reported nothing: call trial.report(...) or return a dict", ""
         error, traceback = failure if failure and not trial.ended else (None, None)
-        watched = [
-            c for c in config if isinstance(c, WatchedConfig) and not (failure or trial.ended)
-        ]
+        status = trial.ended or ("failed" if failure else "done")
         launch = self.launch
-        return Record(
-            run_id=member.run_id,
-            status=trial.ended or ("failed" if failure else "done"),
-            seed=member.seed,
-            trainer=launch.trainer_name,
-            project=launch.project,
-            config=member.config,
-            code=member.code,
-            inputs=member.inputs,
-            group=[other.run_id for other in job.members],
-            unread=[key for c in watched for key in c.unread()],
+        return job.record(
+            launch,
+            member,
+            status=status,
+            unread=[k for k in unread if status == "done" and k not in member.read_for_inputs],
             curve=trial.curve,
             error=error,
             traceback=traceback or None,
-            finished_at=datetime.now(UTC),
             seconds=seconds,
             environment=environment(
                 self._libraries, trial.device, launch.cpus, trial.precision, launch.git_commit

@@ -3,11 +3,13 @@
 import os
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sweeper.execution.job import Launch
+from sweeper.execution.job import Launch, Member
 from sweeper.execution.parcels import InputChanged, Parcel
 from sweeper.store.runs import Store
 
@@ -16,14 +18,13 @@ class Workspace:
     def __init__(self, launch: Launch) -> None:
         self.launch, self.program = launch, launch.program
         self.sees_results = launch.token_file.exists()
-        self._scratch = tempfile.TemporaryDirectory(prefix="sweeper-")
-        scratch = Path(self._scratch.name)
-        self.store = Store(launch.results if self.sees_results else scratch / "results")
+        self._folders = ExitStack()
+        self.store = Store(launch.results if self.sees_results else self._scratch / "results")
         self._checked: dict[tuple[str, Path], tuple[Path, float]] = {}
 
         sources = [m.path for m in self.program.snapshot.modules.values() if m.source]
         in_place = self.sees_results and all(path.exists() for path in [launch.workdir, *sources])
-        self._mirror = None if in_place else scratch / "project"
+        self._mirror = None if in_place else self._scratch / "project"
         self.workdir = self._local(launch.workdir)
         if self._mirror:
             self._rebuild()
@@ -42,10 +43,30 @@ class Workspace:
             link.symlink_to(path)
         return path
 
-    def localised(self, value: Any, parcels: list[Parcel]) -> Any:
-        """A setting, with the absolute paths of inputs leading to this node's copies."""
+    def settings_of(self, member: Member) -> dict[str, Any]:
+        """With the absolute paths of inputs leading to this node's copies."""
+        parcels = list(member.parcels.values())
+        return {key: self._localised(value, parcels) for key, value in member.given.items()}
+
+    def check_scripts(self) -> None:
+        """A command reads its source from disk, so an edit since the launch would go unrecorded."""
+        snapshot = self.program.snapshot
+        reads_from_disk = self.program.command and not self._mirror
+        if reads_from_disk and snapshot.retaken().digests() != snapshot.digests():
+            raise InputChanged("the script changed after the study started; run the study again")
+
+    def close(self) -> None:
+        self._folders.close()
+
+    @cached_property
+    def _scratch(self) -> Path:
+        """Made only where it is needed, since a worker that is killed cannot remove it."""
+        folder = tempfile.TemporaryDirectory(prefix="sweeper-", ignore_cleanup_errors=True)
+        return Path(self._folders.enter_context(folder))
+
+    def _localised(self, value: Any, parcels: list[Parcel]) -> Any:
         if isinstance(value, list):
-            return [self.localised(item, parcels) for item in value]
+            return [self._localised(item, parcels) for item in value]
         if isinstance(value, str) and value.startswith(("/", "~/")):
             for parcel in parcels:
                 named = parcel.linked and str(parcel.path).endswith(
@@ -54,13 +75,6 @@ class Workspace:
                 if named and (path := self.input_path(parcel)) != parcel.path:
                     return str(path)
         return value
-
-    def check_scripts(self) -> None:
-        """A command reads its source from disk, so an edit since the launch would go unrecorded."""
-        snapshot = self.program.snapshot
-        reads_from_disk = self.program.command and not self._mirror
-        if reads_from_disk and snapshot.retaken().digests() != snapshot.digests():
-            raise InputChanged("the script changed after the study started; run the study again")
 
     def _local(self, path: Path) -> Path:
         return self._mirror / path.relative_to(path.anchor) if self._mirror else path

@@ -11,6 +11,7 @@ from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sweeper.errors import BadInput, BadSetting
+from sweeper.reads.layout import Layout, layout_of
 from sweeper.study import problems
 from sweeper.study.settings import is_within, nest
 
@@ -60,6 +61,10 @@ class ConfigType:
             as_json = json.loads(adapter.dump_json(config, **options))
             config = _canonical(adapter.dump_python(config, **options), as_json)
         return json.loads(to_json(config, inf_nan_mode="constants", fallback=_name))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self._adapter.core_schema) if self._adapter else Layout()
 
     @cached_property
     def keys(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from sweeper.loading.program import Program
 from sweeper.planning.config_type import ConfigType
 from sweeper.planning.input_files import InputFiles
 from sweeper.planning.run import Recipe
+from sweeper.reads.watch import Watch
 from sweeper.store.runs import Store
 from sweeper.study.consistency import is_among
 from sweeper.study.load import LoadedStudy
@@ -46,8 +46,8 @@ class Planner:
     program: Program
     trainer: Trainer
     store: Store
-    dropped: Counter[str] = field(default_factory=Counter)
-    """By path in the study file: in how many configs a setting did not apply."""
+    dropped: set[str] = field(default_factory=set)
+    """The paths in the study file of the settings that do not apply to some config."""
     _applied: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -94,7 +94,7 @@ class Planner:
             given, typed = self.config_type.applicable(place.settings)
             config = self.config_type.as_data(typed)
             self._check_placeholders(place)
-            inputs = self._inputs(typed, config)
+            inputs, read_for_inputs = self._inputs(given, config)
         except BadSetting as error:
             named = (p for key, p in place.paths.items() if is_within(key, error.key))
             path = place.paths.get(error.key) or next(named, f"config.{error.key}".rstrip("."))
@@ -108,6 +108,7 @@ class Planner:
             swept=frozenset(key for key in given if not place.paths[key].startswith("config.")),
             config=config,
             inputs=inputs,
+            read_for_inputs=read_for_inputs,
             code=self._code(frozenset(unused)),
             program=self.program.identity,
             stages=self.trainer.stages(typed) if self.trainer.stages else {},
@@ -125,7 +126,7 @@ class Planner:
 
     def refuse_dead_settings(self) -> None:
         """Call once every config has been resolved."""
-        for path in self.dropped.keys() - self._applied:
+        for path in sorted(self.dropped - self._applied):
             raise self.loaded.problem(
                 path, "applies to none of this study's configs: its other settings rule it out"
             )
@@ -141,7 +142,7 @@ class Planner:
             # is fine for one that a profile inherits, but not for one that is swept or `--set`.
             blanked = value is not None and resolved.get(key, value) is None
             if key not in given or (blanked and not self._is_inherited(path)):
-                self.dropped[path] += 1
+                self.dropped.add(path)
             else:
                 self._applied.add(path)
 
@@ -159,11 +160,18 @@ class Planner:
                 space[key] = dimension.model_copy(update={"low": float(dimension.low or 0)})
         return study.model_copy(update={"search": search.model_copy(update={"space": space})})
 
-    def _inputs(self, typed: Any, config: dict[str, Any]) -> dict[str, Input]:
+    def _inputs(
+        self, given: dict[str, Any], config: dict[str, Any]
+    ) -> tuple[dict[str, Input], frozenset[str]]:
+        """With the keys that the trainer read to find them."""
         if self.trainer.inputs is None:
-            return self._shared_inputs | self.files.named_in(config)
-        with chdir(self.loaded.workdir):
-            return self._shared_inputs | dict(self.trainer.inputs(typed))
+            return self._shared_inputs | self.files.named_in(config), frozenset()
+        with Watch(self.config_type) as watch:
+            watched = watch.build(given)
+            (before,) = watch.unread()
+            with chdir(self.loaded.workdir):
+                inputs = self._shared_inputs | dict(self.trainer.inputs(watched))
+        return inputs, frozenset(before).difference(*watch.unread())
 
     def _declared_inputs(self) -> dict[str, Input]:
         inputs = {}

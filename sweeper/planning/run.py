@@ -23,6 +23,8 @@ class Recipe:
     config: dict[str, Any]
     """Nested, with the defaults filled in."""
     inputs: dict[str, Input]
+    read_for_inputs: frozenset[str]
+    """The keys that `Trainer.inputs` read. They have had their effect before a worker starts."""
     code: dict[str, str]
     """The digest of each source file."""
     program: object

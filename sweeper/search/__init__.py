@@ -1,0 +1,1 @@
+"""Draws, pruning and confirmation, replayed from the records."""

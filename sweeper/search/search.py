@@ -53,9 +53,11 @@ class CellSearch:
     ) -> None:
         self.planner, self.ledger, self.search, self.place = planner, ledger, search, place
         self.objectives = planner.study.objectives
+        self._resolved: dict[str, Recipe] = {}
+        """The points that the draw under way has tried."""
         self.space, recipes = self._applicable_space()
         self.point = planner.applicable_point(place, recipes[0])
-        self.example = recipes[0]
+        example = recipes[0]
         self.candidates: list[Candidate] = []
         self.sampler = Sampler(search, self.space, self.objectives)
         self._told, self._seconds, self._drawing, self._confirmed = 0, 0.0, True, False
@@ -65,11 +67,11 @@ class CellSearch:
         """By the id of each of its runs, every point that has not ended."""
         self._saved = self._failures_in_a_row = 0
 
-        fixed = {k: v for k, v in self.example.settings.items() if k not in search.space}
+        fixed = {k: v for k, v in example.settings.items() if k not in search.space}
         rules = search.model_dump(include={"sampler", "pruner", "seed", "start", "warm_start"})
         goals = [objective.model_dump() for objective in self.objectives]
         given = {key: value for key, value in fixed.items() if key in place.settings}
-        data = [self.example.code_digest, self.example.input_digests]
+        data = [example.code_digest, example.input_digests]
         self._key = digest_of([title, place.variant, given, rules, goals, data])[:16]
         self._stored = ledger.store.draws(self._key)
         self._kept = [self.space.spelt(point) for point in self._stored if self.space.holds(point)]
@@ -175,6 +177,7 @@ class CellSearch:
 
     def _draw(self) -> bool:
         search, number = self.search, len(self.candidates)
+        self._resolved.clear()
         kept = next(filter(self._is_new, islice(self._kept, number, None)), None)
         # Failures take next to no time, so alone they would never use up a budget of it.
         hopeless = not search.trials and self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW
@@ -230,7 +233,10 @@ class CellSearch:
             return False
 
     def _recipe(self, point: Point) -> Recipe:
-        return self.planner.recipe(self.place.with_settings(point, "search.space"))
+        if (key := repr(point)) not in self._resolved:
+            place = self.place.with_settings(point, "search.space")
+            self._resolved[key] = self.planner.recipe(place)
+        return self._resolved[key]
 
     def _applicable_space(self) -> tuple[Space, list[Recipe]]:
         """Checks every choice and both ends of every range, and drops dead dimensions."""

@@ -1,0 +1,1 @@
+"""From YAML, with the line of every key, through layers to a validated study."""

@@ -38,6 +38,8 @@ def error_key(error: ErrorDetails, given: Any) -> str:
             given = dict(enumerate(given))
         if isinstance(given, Mapping) and part in given:
             given = given[part]
+        elif isinstance(given, str) and part == given:  # `table` is short for `table: {}`
+            given = {}
         elif not (isinstance(given, Mapping) and at == len(error["loc"])):
             continue
         parts.append(str(part))

@@ -11,7 +11,6 @@ from sweeper.study.search_block import Objective, Search
 from sweeper.study.section import Section
 
 Settings = dict[str, Any]
-Metric = Objective
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
 STORE_FOLDERS = ("runs", "plans", "searches", "code", "stages", "outputs")
 
@@ -93,7 +92,7 @@ class Study(Section):
     baseline: Text | None = None
     search: Search | None = None
     seeds: list[int] = [0]
-    metric: Metric
+    metric: Objective
     resources: Resources = Resources()
     timeout: Seconds | None = None
     """The longest that one attempt at a run may take."""

@@ -14,7 +14,10 @@ from tests.without_ray import work_through
 def test_a_study_runs_only_what_is_new_and_every_command_reads_it(project):
     project.trainer()
     project.study("grid: {x: [1, 2], y: [a, b]}")
+    (temporary := project.folder / "tmp").mkdir()
+    project.environment["TMPDIR"] = str(temporary)
     output = project.run()
+    assert list(temporary.iterdir()) == []
     assert sorted(project.notes(clear=True)) == [[1, 0], [1, 0], [2, 0], [2, 0]]
     assert "[4/4] done" in output and "results/study/heatmap.png" in output
     assert "\x1b" not in output and "read the setting 'y'" in " ".join(output.split())
@@ -61,6 +64,7 @@ def test_a_study_runs_only_what_is_new_and_every_command_reads_it(project):
     [
         ("gird: {}", "study.yaml:3: gird: unknown key; did you mean grid?"),
         ("resources: {gpus: 64}", "study.yaml:3: resources.gpus: a run asks for 1 CPU and 64 GPUs"),
+        ("report: [table]", "study.yaml:3: report.0.table.rows: is required"),
         ("resources: {cpus: 9999}", "a run asks for 9999 CPUs and"),
     ],
 )
@@ -114,6 +118,13 @@ def test_help_plan_and_report_import_no_more_than_they_need(project):
         assert "sweeper.cli" in imported and not imported & unwanted
 
 
+def test_the_shell_is_offered_commands_and_options(project):
+    for typed, offered in [("pl", "plan"), ("run study.yaml --pro", "--profile")]:
+        words = {"COMP_WORDS": f"sweeper {typed}", "COMP_CWORD": str(len(typed.split()))}
+        project.environment |= words | {"_SWEEPER_COMPLETE": "complete_bash"}
+        assert project.sweeper().split() == [offered]
+
+
 def test_a_search_in_the_python_api_then_another_study_in_the_same_process(project):
     project.trainer("""
         def train(config, trial):
@@ -122,8 +133,19 @@ def test_a_search_in_the_python_api_then_another_study_in_the_same_process(proje
     """)
     project.study("search: {space: {x: {low: 0.0, high: 1}}, trials: 16, pruner: asha}")
     script = """
-        import sweeper
+        import gc, sys, sweeper
+        from sweeper.execution.agenda import Agenda
+
+        def counting(agenda, *arguments, finished=Agenda.finished):
+            (on_tune := sys.modules["sweeper.execution.on_tune"]).ENDED_TRIALS_KEPT = 1
+            if agenda.progress.ended == 15:
+                gc.collect()
+                held.append(sum(type(each) is on_tune.Trial for each in gc.get_objects()))
+            finished(agenda, *arguments)
+
+        Agenda.finished, held = counting, []
         trials = sweeper.run("study.yaml", quiet=True).trials
+        assert 0 < held[0] < 10, "the driver keeps the trials that have ended"
         assert set(trials.status) == {"done", "pruned"} and len(trials) == 16 + 9
         assert sweeper.load("study.yaml").trials.equals(trials)
 

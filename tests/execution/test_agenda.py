@@ -5,9 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from sweeper import BadSetting
+from sweeper.execution.hopeless import error_kind
 from sweeper.execution.job import Outcome
 from sweeper.execution.machine import Node
+from sweeper.execution.placement import Placement
 from sweeper.store.record import Environment, Record
+from sweeper.study.schema import Resources
 from tests.without_ray import agenda_of, work_through
 
 FAILS_IF = """
@@ -110,3 +114,46 @@ def test_results_folders_merge_by_copying_and_a_finished_attempt_wins(project):
     work_through(project, "grid.x=[2]")
     shutil.copytree(other, project.store.root, dirs_exist_ok=True)
     assert [record.status for record in project.records()] == ["done"] * 3
+
+
+def test_the_record_of_a_crash_says_whose_it_is_as_a_workers_does(project):
+    project.trainer()
+    project.study("config: {x: 1}")
+    with project.sweep() as sweep:
+        agenda = agenda_of(sweep)
+        while found := agenda.next_job():
+            agenda.crashed(found[0], 0, "gone")
+    (record,) = project.records()
+    assert (record.project, record.group) == ("..", [record.run_id])
+
+
+def test_a_cluster_of_one_node_is_not_called_this_machine():
+    with pytest.raises(BadSetting, match="the cluster's nodes have 2 CPUs and 0 GPUs"):
+        Placement(Resources(cpus=3), [Node(cpus=2, gpus=0)], on_cluster=True)
+
+
+def test_errors_are_of_one_kind_whatever_their_numbers():
+    errors = ["<Net at 0x7fa3> got -1.5e+03", "<Net at 0x10bc> got 2"]
+    assert set(map(error_kind, errors)) == {"<Net at #> got #"}
+
+
+@pytest.mark.parametrize(("key", "shared"), [("late.margin", ["warm-up"]), ("later", [])])
+def test_a_search_within_a_late_section_shares_the_stage_before_it(project, key, shared):
+    project.trainer("""
+        import sweeper
+        train = sweeper.Trainer(train=lambda c, t: None, stages=lambda c: {"warm-up": {"late"}})
+    """)
+    project.study(f"search: {{space: {{{key}: [1, 2]}}, trials: 2, parallel: 1}}")
+    with project.sweep() as sweep:
+        _, job = agenda_of(sweep).next_job()
+    assert list(job.members[0].stage_ids) == shared
+
+
+def test_a_search_resolves_each_draw_once(project):
+    project.trainer("""
+        import sweeper
+        train = sweeper.Trainer(train=lambda c, t: None, inputs=lambda c: note(c["x"]) or {})
+    """)
+    project.study("search: {space: {x: {low: 0.0, high: 1}}, trials: 3}")
+    project.run_ids()
+    assert len(project.notes()) == 2 + 3  # both ends of the range are checked first

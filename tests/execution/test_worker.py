@@ -226,17 +226,6 @@ def test_data_that_changes_under_a_study_fails_the_run_and_never_passes_for_the_
     assert first.status == "done" and f"{data} changed after the study started" in second.error
 
 
-def test_the_keys_that_a_trainer_never_read_are_recorded(project):
-    project.trainer("""
-        def train(config, trial):
-            (lambda **all: None)(**config["model"])
-            return {"score": config["optim"].get("lr", 1) + config["x"]}
-    """)
-    project.study("config: {model: {a: 1}, x: 1}\ngrid: {optim.lrr: [1]}")
-    work_through(project)
-    assert project.records()[0].unread == ["optim.lrr"]
-
-
 @pytest.mark.parametrize(
     ("body", "error"),
     [

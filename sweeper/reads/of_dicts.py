@@ -1,10 +1,11 @@
-"""A config dict that notes which keys were looked at: a misspelt knob gives a flat heatmap."""
+"""A config dict that notes which keys were looked at."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
 
+from sweeper.reads.unread import Unread
 from sweeper.study.settings import is_section
 
 
@@ -12,8 +13,8 @@ class WatchedConfig(dict[str, Any]):
     def __init__(self, values: Any = (), /, **more: Any) -> None:
         given = dict(values, **more)
         super().__init__({k: WatchedConfig(v) if is_section(v) else v for k, v in given.items()})
-        self._unread = dict(super().items())
-        self._sections = {k: v for k, v in self._unread.items() if isinstance(v, WatchedConfig)}
+        self._unread = Unread(given)
+        self._sections = {k: v for k, v in super().items() if isinstance(v, WatchedConfig)}
 
     def unread(self) -> Iterator[str]:
         yield from (key for key in self._unread if key not in self._sections)
@@ -27,7 +28,7 @@ class WatchedConfig(dict[str, Any]):
 
 def _reading_one(name: str) -> Callable[..., Any]:
     def method(self: WatchedConfig, key: Any, *rest: Any) -> Any:
-        self._unread.pop(key, None)
+        self._unread.discard(key)
         return getattr(dict, name)(self, key, *rest)
 
     return method
