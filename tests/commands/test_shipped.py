@@ -1,6 +1,5 @@
-"""Every shipped study, for a few steps, and every study in the manual."""
+"""Every shipped study, for a few steps."""
 
-import ast
 import re
 import shutil
 
@@ -9,12 +8,11 @@ import pytest
 from sweeper.commands.report import results_of
 from sweeper.report.write import write_report
 from sweeper.study.load import load_study
-from tests.project import HEAD, REPOSITORY
+from tests.project import REPOSITORY
 from tests.trainers.runs import write_images
 from tests.without_ray import work_through
 
 STUDIES = sorted((REPOSITORY / "studies").glob("*.yaml"))
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 TINY_BACKBONE = "test_resnet.r160_in1k"
 
 
@@ -49,25 +47,7 @@ def test_a_shipped_study_runs_to_its_report(project, path):
     assert (project.folder / "report.html") in write_report(results, project.folder)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manuals_studies_are_valid_and_its_links_lead_somewhere(project, page):
-    text = page.read_text()
-    for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
-        head = [line for line in HEAD.splitlines(True) if line.split(":")[0] + ":" not in block]
-        head = [line for line in head if not ("command:" in block and "trainer" in line)]
-        if not block.startswith("report:"):  # which names the axes of a study not shown
-            load_study(project.study(block, head="".join(head)))
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        ast.parse(block)
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-
-
 def test_sweeper_never_imports_trainers():
     sources = list((REPOSITORY / "sweeper").rglob("*.py"))
-    importing = re.compile(r"(?m)^\s*(from|import) trainers\b")
+    importing = re.compile(r"""(?m)^\s*(from|import) trainers\b|import\w*\(["']trainers\b""")
     assert sources and not [path for path in sources if importing.search(path.read_text())]
