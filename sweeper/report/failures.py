@@ -1,9 +1,9 @@
 """The runs that failed or diverged, by cause."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from sweeper.execution.hopeless import error_kind
 from sweeper.report.evidence import Evidence
 from sweeper.report.samples import Run
 
@@ -16,13 +16,13 @@ class Failure:
 
 
 def failures(evidence: Evidence) -> list[Failure]:
-    """By cause, commonest first. Errors that differ only in their numbers are one cause."""
+    """By cause, commonest first."""
     causes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for point in evidence.points:
         for run in (*point.repeats.runs, *point.fresh.runs):
             if run.status in ("failed", "diverged"):
-                cause = re.sub(r"0x[0-9a-f]+|\d+(\.\d+)?(e-?\d+)?", "#", run.error or "")
                 parts = (evidence.describe_point(point), f"seed {run.seed} ({run.id})")
-                causes[run.status, cause].setdefault(run.id, ", ".join(filter(None, parts)))
+                alike = causes[run.status, error_kind(run.error)]
+                alike.setdefault(run.id, ", ".join(filter(None, parts)))
     found = [Failure(evidence.runs[next(iter(r))], list(r.values())) for r in causes.values()]
     return sorted(found, key=lambda failure: -len(failure.runs))
