@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import gc
 import json
 import logging
 import os
@@ -248,6 +249,8 @@ def main() -> None:
     except (BadInput, Stopped) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)
+    finally:
+        gc.freeze()  # or Python takes half a second, on its way out, to collect torch's objects
 
 
 def _interrupt(*_: object) -> None:

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from sweeper import BadInput
+from sweeper.execution.worker import Worker
 from sweeper.loading.metric_lines import metrics_in
-from tests.without_ray import work_through
+from tests.without_ray import agenda_of, work_through
 
 RESUMABLE = """
     import random, numpy as np, torch
@@ -242,6 +243,27 @@ def test_a_trainers_mistake_is_a_failed_run_that_says_so(project, body, error):
     work_through(project)
     (record,) = project.records()
     assert record.status == "failed" and error in record.error
+
+
+@pytest.mark.parametrize("sees_results", [True, False])
+def test_only_a_worker_on_another_node_has_a_scratch_folder_and_removes_it(
+    project, monkeypatch, sees_results
+):
+    project.trainer()
+    project.study("config: {x: 3}")
+    (temporary := project.folder / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    with project.sweep() as sweep:
+        agenda = agenda_of(sweep)
+        if not sees_results:
+            agenda.dispatch.launch.token_file.unlink()
+        worker = Worker(agenda.dispatch.launch)
+        (record,) = worker.run(agenda.next_job()[1]).records
+        worker.importer.__exit__()
+    assert record.curve == [{"score": 9}]
+    assert len(list(temporary.iterdir())) == (0 if sees_results else 1)
+    worker.workspace.close()
+    assert list(temporary.iterdir()) == []
 
 
 def test_a_returned_value_that_is_no_number_does_not_cost_the_run(project):
