@@ -1,6 +1,6 @@
 """What a trainer can tell sweeper about itself. A bare function is `Trainer(train=function)`."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, SupportsFloat
@@ -35,6 +35,8 @@ class Fusing:
     limit: Callable[[Any, str], int]
     """The largest useful group for a config on a device ("cpu" or "cuda"). 1 fuses nothing."""
     train: Callable[[Sequence[Any], Sequence[Trial]], None]
+    kind: Callable[[Any], Hashable | None] = lambda config: ()
+    """What else the configs of a group must have in common. One of kind None trains alone."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from functools import cache
 import torch
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX = 1, -1, -4  # from glibc's malloc.h
 
 
 def resolve_precision(precision: str, device: torch.device) -> str:
@@ -31,3 +31,4 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(M_MXFAST, 0)  # or each tensor that is freed first tidies up all small blocks

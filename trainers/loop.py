@@ -23,31 +23,16 @@ from trainers.validation import validate
 
 
 def train_group(configs: Sequence[Config], trials: Sequence[Trial]) -> None:
-    """Train runs that differ only in their seeds and in scalars."""
+    """Train runs of one kind that differ only in their seeds and in scalars."""
     keep_freed_memory()
     torch.set_num_threads(trials[0].cpus)
-    trainings = [
-        Training([configs[run] for run in runs], [trials[run] for run in runs])
-        for runs in _by_active_terms(configs)
-    ]
-    first = trainings[0]
-    for iteration in trials[0].steps(first.iterations, *trainings, stages=stage_ends(first.method)):
-        for training in trainings:
-            if training.running:
-                training.advance(iteration)
-        if not any(training.running for training in trainings):
+    training = Training(configs, trials)
+    stages = stage_ends(training.method)
+    for iteration in trials[0].steps(training.iterations, training, stages=stages):
+        training.advance(iteration)
+        if not training.running:
             break
-    for training in trainings:
-        training.keep_files()
-
-
-def _by_active_terms(configs: Sequence[Config]) -> list[list[int]]:
-    """A term whose weight is 0 is skipped, so only runs that skip the same terms can be batched."""
-    batched: dict[tuple[bool, ...], list[int]] = {}
-    for run, config in enumerate(configs):
-        active = tuple(bool(getattr(config.method, name)) for name in config.method.scalars)
-        batched.setdefault(active, []).append(run)
-    return list(batched.values())
+    training.keep_files()
 
 
 class Training:

@@ -1,21 +1,21 @@
 """One network of every run in a group, called as one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from trainers.fused import Fused, can_fuse
+from trainers.layouts import BatchFirst, BatchLast
 from trainers.models.dropout import bind_dropout
 
 ALIGNMENT = 64  # elements; keeps every weight on a cache line of its own
 
 
 class Stack:
-    """Maps [runs, rows, ...] to [runs, rows, ...], each run through its own ordinary module.
+    """Maps [runs, rows, ...] to [runs, rows, ...], each run through its own network.
 
     The modules compute in `dtype`. Optimisers work on `weights`, one flat fp32 vector a run, and
     the modules are refreshed from it once an update, where autocast would cast once a call.
@@ -32,24 +32,40 @@ class Stack:
         for module, stream in zip(modules, streams, strict=True):
             bind_dropout(module, stream)
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.parameters = [p for module in modules for p in _trainable(module).values()]
+        # In fp32, PyTorch has only a slow kernel for that layout.
+        batch_last = device.type == "cpu" and dtype == torch.bfloat16
+        fuses = (batch_last or len(modules) > 1) and can_fuse(modules)
+        for module in modules if fuses else ():
+            _transpose_dense_weights(module)
+
         layout = list(_trainable(modules[0]).values())
-        size = sum(map(_padded_size, layout))
-        self.weights = [torch.zeros(size, device=device) for _ in modules]
-        self.gradients = [torch.zeros(size, device=device) for _ in modules]
-        self._weight_views = [view for flat in self.weights for view in _views(flat, layout)]
-        self._gradient_views = [view for flat in self.gradients for view in _views(flat, layout)]
+        self.weights = torch.zeros(len(modules), sum(map(_padded_size, layout)), device=device)
+        self.gradients = torch.zeros_like(self.weights)
         self.segments = _segments(modules[0])
         """The parts of a flat vector, each with the factor on its learning rate."""
-        _copy(self._weight_views, self.parameters)
+        self.parameters = [p for module in modules for p in _trainable(module).values()]
+        """What gradients are taken for."""
+        _copy(_views_by_run(self.weights, layout), self.parameters)
         for module in modules:
             _lower_precision(module, dtype)
 
+        self._forward: Callable[[Tensor], Tensor] = self._one_by_one
+        self._working, views = self.parameters, _views_by_run
+        if fuses:
+            self._forward = fused = Fused(modules, BatchLast() if batch_last else BatchFirst())
+            self.parameters, self._working, views = fused.parameters, fused.stacked, _views
+        self._weight_views = views(self.weights, layout)
+        self._gradient_views = views(self.gradients, layout)
+
     def __call__(self, inputs: Tensor) -> Tensor:
-        inputs = inputs.to(self.dtype)
+        return self._forward(inputs.to(self.dtype))
+
+    def _one_by_one(self, inputs: Tensor) -> Tensor:
         if len(self.modules) == 1:
             return self.modules[0](inputs.squeeze(0)).unsqueeze(0)
-        return _fused(self.modules, inputs)
+        # Layers may work in place, which the views of one tensor do not allow.
+        pairs = zip(self.modules, inputs, strict=True)
+        return torch.stack([module(own.clone()) for module, own in pairs])
 
     def train(self, mode: bool = True) -> None:
         for module in self.modules:
@@ -57,11 +73,11 @@ class Stack:
 
     def take_gradients(self, gradients: Sequence[Tensor]) -> None:
         """Fill `gradients` from those of `parameters`."""
-        _copy(self._gradient_views, gradients)
+        _copy(self._gradient_views, list(map(Tensor.reshape_as, gradients, self._gradient_views)))
 
     def refresh(self) -> None:
         """Bring the modules up to date with `weights`."""
-        _copy(self.parameters, self._weight_views)
+        _copy(self._working, self._weight_views)
 
     def copy_from(self, other: "Stack") -> None:
         """Take the weights and batch-norm statistics of a network of the same shape."""
@@ -91,7 +107,7 @@ class Stack:
             layer.training = training
 
     def _tensors(self) -> list[Tensor]:
-        return self.weights + [buffer for module in self.modules for buffer in module.buffers()]
+        return [*self.weights, *(buffer for module in self.modules for buffer in module.buffers())]
 
     def _layers(self) -> list[nn.Module]:
         return [layer for module in self.modules for layer in module.modules()]
@@ -122,8 +138,16 @@ def _segments(module: nn.Module) -> list[tuple[slice, float]]:
 
 
 def _views(flat: Tensor, layout: Sequence[Tensor]) -> list[Tensor]:
-    starts = accumulate(map(_padded_size, layout), initial=0)
-    return [flat.as_strided(p.shape, p.stride(), at) for p, at in zip(layout, starts, strict=False)]
+    """Each tensor of `layout` within the last axis of `flat`."""
+    starts = accumulate(map(_padded_size, layout), initial=flat.storage_offset())
+    return [
+        flat.as_strided(flat.shape[:-1] + p.shape, flat.stride()[:-1] + p.stride(), at)
+        for p, at in zip(layout, starts, strict=False)
+    ]
+
+
+def _views_by_run(flat: Tensor, layout: Sequence[Tensor]) -> list[Tensor]:
+    return [view for own in flat for view in _views(own, layout)]
 
 
 def _copy(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
@@ -140,24 +164,8 @@ def _lower_precision(module: nn.Module, dtype: torch.dtype) -> None:
                 parameter.data = parameter.data.to(dtype)
 
 
-def _fused(layers: Sequence[Any], inputs: Tensor) -> Tensor:
-    """The same layer of every run: a grouped convolution, a batched product, or else a loop."""
-    first = layers[0]
-    if type(first) is nn.Sequential:
-        for children in zip(*layers, strict=True):
-            inputs = _fused(children, inputs)
-        return inputs
-    if function := _batchable(first):
-        by_name = zip(*(layer.parameters() for layer in layers), strict=True)
-        return torch.vmap(function)(inputs, *map(torch.stack, by_name))
-    # Layers may work in place, which the views of one tensor do not allow.
-    return torch.stack([layer(own.clone()) for layer, own in zip(layers, inputs, strict=True)])
-
-
-def _batchable(layer: nn.Module) -> Callable[..., Tensor] | None:
-    if type(layer) is nn.Linear:
-        return F.linear
-    if type(layer) is nn.Conv2d and layer.padding_mode == "zeros":
-        options = ("stride", "padding", "dilation", "groups")
-        return partial(F.conv2d, **{option: getattr(layer, option) for option in options})
-    return None
+def _transpose_dense_weights(module: nn.Module) -> None:
+    """In memory only: into the order in which a batched product hands back their gradient."""
+    for layer in module.modules():
+        if isinstance(layer, nn.Linear):
+            layer.weight.data = layer.weight.data.T.contiguous().T

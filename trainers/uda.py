@@ -4,6 +4,7 @@ from sweeper.trainer import Fusing, Input, Trainer
 from sweeper.trial import Trial
 from trainers.config import Config
 from trainers.data.inputs import WEIGHTS, task_inputs
+from trainers.grouping import VARYING, group_kind, group_limit
 from trainers.loop import train_group
 from trainers.methods import METHODS
 from trainers.models.backbones import Backbone
@@ -56,27 +57,13 @@ def unused_modules(config: Config) -> set[str]:
     return {method.__module__ for method in METHODS.values()} - ancestors
 
 
-def group_limit(config: Config, device: str) -> int:
-    """Grouped kernels round differently from plain ones, and adversarial training grows that into
-    whole points: on a CPU a run's numbers would depend on its group. No GPU has run a group yet.
-    """
-    return 1
-
-
 _SETTINGS = [method.Settings for method in METHODS.values()]
 
 trainer = Trainer(
     train=train,
     inputs=inputs,
     unused_modules=unused_modules,
-    fusing=Fusing(
-        varying=frozenset(
-            {"optim.lr", "optim.weight_decay"}
-            | {f"method.{name}" for settings in _SETTINGS for name in settings.scalars}
-        ),
-        limit=group_limit,
-        train=train_group,
-    ),
+    fusing=Fusing(varying=VARYING, limit=group_limit, kind=group_kind, train=train_group),
     stages=late_keys,
     labels=LABELS | {key: text for settings in _SETTINGS for key, text in settings.labels.items()},
     oracle_metrics=frozenset({"target_accuracy", "accuracy_before_icl"}),

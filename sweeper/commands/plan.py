@@ -91,7 +91,8 @@ def _estimate(sweep: Sweep, todo: int) -> str:
         return "Time: unknown until one of these runs has finished."
     resources, machine = sweep.study.resources, this_machine()
     gpus = min(machine.gpus, 1) if resources.gpus is None else resources.gpus
-    at_once = min(todo, max(1, machine.slots(resources.cpus, gpus)))
+    jobs = todo if sweep.study.search else len(sweep.first_orders)
+    at_once = min(jobs, max(1, machine.slots(resources.cpus, gpus)))
     return (
         f"Time: about {spoken(median(seconds) * todo / at_once)} here, {at_once} at a time, "
         f"at the median of {len(seconds)} earlier runs ({spoken(median(seconds))})."

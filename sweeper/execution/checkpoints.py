@@ -7,7 +7,7 @@ from typing import Any
 from sweeper.execution.checkpoint_files import CheckpointFolder
 from sweeper.execution.job import Member
 from sweeper.execution.process_state import random_state, restore_random_state
-from sweeper.planning.run import Run
+from sweeper.planning.run import ID_LENGTH, Run
 from sweeper.store.content import digest_of
 from sweeper.store.runs import Store
 from sweeper.study.schema import Checkpoints
@@ -30,7 +30,7 @@ class Checkpointer:
         self._place = settings.storage or str(store.root)
         self._ids = ids = [member.run_id for member in members]
         self._name = "checkpoint.pt" if len(ids) == 1 else f"checkpoint-{digest_of(ids)[:8]}.pt"
-        self._stage_ids = members[0].stage_ids if len(ids) == 1 else {}
+        self._stage_ids = _stages_of(members)
         self._own: CheckpointFolder | None = None
         self._started, self._earlier_seconds = time.monotonic(), 0.0
 
@@ -101,6 +101,14 @@ class Checkpointer:
         self._earlier_seconds, self._started = state["seconds"], time.monotonic()
         print(f"sweeper: going on from the checkpoint after step {state['step']}")
         return int(state["step"])
+
+
+def _stages_of(members: Sequence[Member]) -> dict[str, str]:
+    """A group shares nothing with others, but the same group can go on from a shorter study."""
+    if len(members) == 1:
+        return members[0].stage_ids
+    lengths = [member.stage_ids.get(LENGTH) for member in members]
+    return {LENGTH: digest_of(lengths)[:ID_LENGTH]} if all(lengths) else {}
 
 
 def discard_stages(settings: Checkpoints, store: Store, runs: Iterable[Run]) -> None:

@@ -1,11 +1,11 @@
 """A study without a search: every run is known from the start."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable
 
+from sweeper.planning.groups import grouped
 from sweeper.planning.ledger import Ledger, Order
 from sweeper.planning.planner import Planner
-from sweeper.planning.run import Recipe, Run
+from sweeper.planning.run import Run
 from sweeper.store.plan import Cell
 
 
@@ -31,25 +31,10 @@ class Grid:
         if self._ordered:
             return []
         self._ordered = True
-        groups = ([r for r in group if not self.ledger.result(r)] for group in self._groups())
-        return [Order(tuple(group)) for group in groups if group]
+        study, fusing = self.planner.study, self.planner.trainer.fusing
+        groups = grouped(list(self.runs.values()), study, fusing, self.device)
+        missing = ([run for run in group if not self.ledger.result(run)] for group in groups)
+        return [Order(tuple(group)) for group in missing if group]
 
     def save(self) -> None:
         """A grid decides nothing."""
-
-    def _groups(self) -> Iterator[list[Run]]:
-        """Formed from the whole study, so that an interrupted one resumes in the same groups."""
-        study, fusing = self.planner.study, self.planner.trainer.fusing
-        alike: dict[str, list[Run]] = {}
-        for run in self.runs.values():
-            fused = self._limit(run.recipe) > 1 and study.metric.name != "seconds"
-            key = run.recipe.digest_without(fusing.varying) if fusing and fused else run.id
-            alike.setdefault(key, []).append(run)
-        for runs in alike.values():
-            waiting, limit = iter(runs), self._limit(runs[0].recipe)
-            while group := list(islice(waiting, limit)):
-                yield group
-
-    def _limit(self, recipe: Recipe) -> int:
-        fusing = self.planner.trainer.fusing
-        return max(1, fusing.limit(recipe.typed, self.device())) if fusing else 1

@@ -128,9 +128,9 @@ def test_runs_that_a_trainer_can_fuse_train_together_and_one_diverges_alone(proj
         fusing = sweeper.Fusing(varying=frozenset({"lr"}), limit=lambda *_: 2, train=together)
         train = sweeper.Trainer(train=lambda c, t: together([c], [t]), fusing=fusing)
     """)
-    project.study("grid: {lr: [1, 2, 3], width: [8, 9]}")
+    project.study("grid: {lr: [1, 2, 3], width: [8, 9]}\nresources: {fuse: 2}")
     records = project.store.records_of(work_through(project)).values()
-    groups = [[[8, 1], [8, 2]], [[8, 3]], [[9, 1], [9, 2]], [[9, 3]]]
+    groups = [[[8, 1], [8, 2]], [[9, 1], [9, 2]], [[8, 3]], [[9, 3]]]
     assert [group for (group,) in project.notes()] == groups
     assert [r.status for r in records] == ["done"] * 2 + ["diverged"] * 2 + ["done"] * 2
 

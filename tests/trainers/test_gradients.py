@@ -35,7 +35,9 @@ def test_every_update_has_the_plain_gradients(
     for stack, twin in zip(
         [method.encoder, *method.heads], [plain.encoder, *plain.heads], strict=True
     ):
-        torch.nn.utils.vector_to_parameters(flat(stack.parameters).detach(), twin.parameters())
+        torch.nn.utils.vector_to_parameters(
+            flat(stack.modules[0].parameters()).detach(), twin.parameters()
+        )
         bind_dropout(twin, stack.streams[0].clone_state())
     if not lambda_h:
         # The plain heads see the target in step 1 even then. That must not use up masks.

@@ -43,13 +43,14 @@ def doubles(monkeypatch):
     torch.set_default_dtype(torch.float32)
 
 
-@pytest.mark.parametrize("second", [{"lambda_fa": 1.0, "lambda_h": 0.1}, {"lambda_h": 0.0}])
-def test_two_runs_as_one_group_equal_the_two_alone(second, doubles, tmp_path):
+@pytest.mark.parametrize("seeds", [(0, 1), (3, 3)])
+def test_two_runs_as_one_group_equal_the_two_alone(seeds, doubles, tmp_path):
+    second = {"lambda_fa": 1.0, "lambda_h": 0.1}
     configs = [
         tiny_config(optim={"name": "sgd", "lr": 0.01}, train=KEPT),
         tiny_config(method=second, optim={"name": "sgd", "lr": 0.003}, train=KEPT),
     ]
-    grouped = [trial_for(c, tmp_path / f"group{i}", seed=i) for i, c in enumerate(configs)]
+    grouped = [trial_for(c, tmp_path / f"group{i}", seed=seeds[i]) for i, c in enumerate(configs)]
     trainer.fusing.train(configs, grouped)
     for config, trial in zip(configs, grouped, strict=True):
         alone = run(config, tmp_path / "alone", seed=trial.seed)

@@ -73,9 +73,10 @@ class Batches:
         return Batch(self.data, self.dtype, index, source_rows, target_rows, self.seeds)
 
     def _shuffled(self, images: Images, purpose: str) -> Tensor:
-        streams = [stream(seed, f"order/{purpose}") for seed in self.seeds]
+        seeds = self.seeds if len(set(self.seeds)) > 1 else self.seeds[:1]
+        streams = [stream(seed, f"order/{purpose}") for seed in seeds]
         orders = [torch.randperm(len(images), generator=own) for own in streams]
-        return torch.stack(orders).to(self.data.labels.device)
+        return torch.stack(orders).to(self.data.labels.device).expand(len(self.seeds), -1)
 
 
 def check_batch_size(size: int, images: int) -> None:

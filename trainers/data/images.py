@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -45,8 +46,11 @@ class Images:
     ) -> Tensor:
         """For rows [runs, n], images [runs, n, channels, side, side] in [-1, 1], channels last.
 
-        Crops are central, or drawn from `streams`, one a run.
+        Crops are central, or drawn from `streams`, one a run. Rows that are expanded over the runs
+        give images that are.
         """
+        if len(rows) > 1 and rows.stride(0) == 0:
+            return self.take(rows[:1], dtype, islice(streams, 1)).expand(len(rows), -1, -1, -1, -1)
         pixels = self._stored(rows)
         if self.crop:
             pixels = _cropped(pixels, self.crop, list(streams))

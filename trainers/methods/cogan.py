@@ -51,6 +51,7 @@ class Cogan(Method[CoganSettings]):
     """The discriminator is the `model`, with its first layer once for each domain."""
 
     Settings = CoganSettings
+    trains_alone = True
     open_ended = True
 
     def __init__(self, group: Group) -> None:

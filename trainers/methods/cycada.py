@@ -45,6 +45,7 @@ class CycadaSettings(FrozenSourceSettings, TranslationSettings):
 
 class Cycada(FrozenSource[CycadaSettings]):
     Settings = CycadaSettings
+    trains_alone = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)

@@ -1,6 +1,7 @@
 """Dropout that draws from a run's own generator, and draws little."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -17,13 +18,19 @@ class Dropout(nn.Module):
         self.stream, self.whole_channels = stream, whole_channels
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.of_runs([self.stream], inputs.unsqueeze(0)).squeeze(0)
+
+    def of_runs(self, streams: Sequence[torch.Generator], inputs: Tensor) -> Tensor:
+        """For [runs, rows, ...], each run drawing from its own stream."""
         if not (self.training and self.dropped_levels):
             return inputs
-        shape = (*inputs.shape[:2], 1, 1) if self.whole_channels else inputs.shape
-        count = math.prod(shape)
-        words = inputs.new_empty(math.ceil(count / 8), dtype=torch.int64)
-        levels = words.random_(-(2**63), None, generator=self.stream).view(torch.uint8)
-        kept = levels[:count].view(shape).to(inputs.dtype).ge_(self.dropped_levels)
+        shape = (*inputs.shape[:3], 1, 1) if self.whole_channels else inputs.shape
+        count = math.prod(shape[1:])
+        words = inputs.new_empty(len(streams), math.ceil(count / 8), dtype=torch.int64)
+        for own, stream in zip(words, streams, strict=True):
+            own.random_(-(2**63), None, generator=stream)
+        levels = words.view(torch.uint8)[:, :count].view(shape)
+        kept = levels.to(inputs.dtype).ge_(self.dropped_levels)
         return inputs * kept.mul_(LEVELS / (LEVELS - self.dropped_levels))
 
 

@@ -1,0 +1,28 @@
+"""Which runs can train as one group, and how many of them should."""
+
+from trainers.config import Config
+from trainers.methods import METHODS
+from trainers.models.backbones import Backbone
+
+VARYING = frozenset(
+    {"optim.lr", "optim.weight_decay"}
+    | {f"method.{name}" for method in METHODS.values() for name in method.Settings.scalars}
+)
+CPU_GROUP = 4
+LARGEST_FIRST_MAPS = 2**19
+"""Values in a batch after the first layer. Beyond it, arithmetic is all that takes time."""
+
+
+def group_kind(config: Config) -> tuple[bool, ...] | None:
+    """A term whose weight is 0 is skipped, so only runs that skip the same terms can be batched."""
+    if METHODS[config.method.name].trains_alone:
+        return None
+    return tuple(bool(getattr(config.method, name)) for name in config.method.scalars)
+
+
+def group_limit(config: Config, device: str) -> int:
+    """A method with stages gains by sharing them, which groups cannot. No GPU has run a group."""
+    if device != "cpu" or METHODS[config.method.name].stages or isinstance(config.model, Backbone):
+        return 1
+    first_maps = config.train.batch_size * config.data.image_size**2 * config.model.width
+    return CPU_GROUP if first_maps <= LARGEST_FIRST_MAPS else 1
