@@ -2,7 +2,6 @@
 
 from trainers.config import Config
 from trainers.methods import METHODS
-from trainers.models.backbones import Backbone
 
 VARYING = frozenset(
     {"optim.lr", "optim.weight_decay"}
@@ -22,7 +21,8 @@ def group_kind(config: Config) -> tuple[bool, ...] | None:
 
 def group_limit(config: Config, device: str) -> int:
     """A method with stages gains by sharing them, which groups cannot. No GPU has run a group."""
-    if device != "cpu" or METHODS[config.method.name].stages or isinstance(config.model, Backbone):
+    width = getattr(config.model, "width", None)  # which a pretrained backbone lacks
+    if device != "cpu" or METHODS[config.method.name].stages or not width:
         return 1
-    first_maps = config.train.batch_size * config.data.image_size**2 * config.model.width
+    first_maps = config.train.batch_size * config.data.image_size**2 * width
     return CPU_GROUP if first_maps <= LARGEST_FIRST_MAPS else 1

@@ -1,4 +1,4 @@
-"""How the feature maps of a group's runs lie in one tensor, with the runs' channels side by side."""
+"""How the feature maps of a group lie in one tensor, with its runs' channels side by side."""
 
 import torch
 from torch import Tensor, nn

@@ -17,6 +17,7 @@ from trainers.history import History
 from trainers.kept import save_model, save_predictions
 from trainers.methods import METHODS
 from trainers.methods.base import Phase, Terms
+from trainers.replayed import phases_of
 from trainers.sharing import stage_ends
 from trainers.tables import write_tables
 from trainers.validation import validate
@@ -48,7 +49,7 @@ class Training:
         seeds = [trial.seed for trial in trials]
         self.group = Group(configs, seeds, self.task.training, device, DTYPES[precision])
         self.method = METHODS[config.method.name](self.group)
-        self.phases = self.method.phases()
+        self.phases = phases_of(self.method)
         self.iterations = sum(phase.iterations for phase in self.phases)
         test_batches = len(self.task.test) / config.train.batch_size
         self._report_points = {

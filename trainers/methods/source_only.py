@@ -22,7 +22,7 @@ class SourceOnlySettings(MethodSettings):
 
 class SourceOnly(Method[SourceOnlySettings]):
     Settings = SourceOnlySettings
-    open_ended = True
+    open_ended = replayable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
