@@ -1,64 +1,55 @@
-"""The λ grid's `cpu` profile, from a cold command to its end, against plain PyTorch under Tune.
+"""The λ grid's `cpu` profile from a cold command, in sweeper and in plain PyTorch under Tune.
 
-    python -m benchmarks.grid [--values '[0, 0.5]'] [--epochs 2] [--against plain tuned]
-
-Needs SVHN and MNIST in SWEEPER_DATA, or a connection to download them. sweeper's time includes
-decoding the data and drawing the report.
+Needs SVHN and MNIST in SWEEPER_DATA, or a connection to download them.
 """
 
-import argparse
 import json
 import os
-import statistics
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
-import sweeper
+import pandas as pd
+
 from benchmarks.timing import STUDIES, SWEEPER, timed
 from trainers.data.folders import data_folder
 
+STUDY = [STUDIES / "lambda_grid.yaml", "--profile=cpu"]
+PROFILE_ITERATIONS = 1874
+"""Two epochs of MNIST's 60,000 images, in batches of 64."""
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--values", default="[0, 0.25, 0.5, 0.75, 1]", help="of both weights")
-    parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument(
-        "--against", nargs="*", choices=["plain", "tuned"], default=["plain", "tuned"]
-    )
-    args = parser.parse_args()
 
-    study = [
-        STUDIES / "lambda_grid.yaml",
-        "--profile=cpu",
-        f"--set=config.train.epochs={args.epochs}",
-    ]
-    study += [f"--set=grid.method.{name}={args.values}" for name in ("lambda_fa", "lambda_h")]
-    timed(*SWEEPER, "plan", *study)  # which downloads what is missing
-    with tempfile.TemporaryDirectory() as scratch:
-        raw = Path(scratch, "data")
-        raw.mkdir()
+@dataclass(frozen=True)
+class GridTiming:
+    seconds: float
+    accuracy: pd.Series
+    """By λ_fa and λ_h."""
+
+
+def in_sweeper(iterations: int, results: Path) -> GridTiming:
+    """It includes decoding the data, the validators and the report."""
+    timed(*SWEEPER, "plan", *STUDY, "--results", results)  # which downloads what is missing
+    length = [f"--set=config.train.iterations={iterations}"] * (iterations != PROFILE_ITERATIONS)
+    with tempfile.TemporaryDirectory() as raw:
         for entry in data_folder().iterdir():
             if entry.name != "prepared":
-                (raw / entry.name).symlink_to(entry)
-        os.environ["SWEEPER_DATA"] = str(raw)
-        ours = timed(*SWEEPER, "run", *study, "--results", scratch)
-        means = sweeper.load(study[0], profile="cpu", results=scratch).summary["mean"]
-        print("| | Seconds | Times sweeper's | Mean accuracy |\n|---|---|---|---|")
-        print(f"| sweeper | {ours.seconds:.0f} | 1 | {means.mean():.1f} |", flush=True)
-        for name in args.against:
-            options = [
-                "--values",
-                args.values,
-                "--epochs",
-                args.epochs,
-                *["--tuned"] * (name == "tuned"),
-            ]
-            stock = timed(sys.executable, "-m", "benchmarks.stock_tune", "famcd", *options)
-            accuracy = statistics.fmean(json.loads(stock.output.splitlines()[-1]))
-            ratio = stock.seconds / ours.seconds
-            print(f"| {name} | {stock.seconds:.0f} | {ratio:.2f} | {accuracy:.1f} |", flush=True)
+                Path(raw, entry.name).symlink_to(entry)
+        with patch.dict(os.environ, SWEEPER_DATA=raw):
+            seconds = timed(*SWEEPER, "run", *STUDY, *length, "--results", results).seconds
+    trials = pd.read_csv(results / "lambda_grid-cpu" / "trials.csv")
+    return _timing(
+        seconds, trials[["method.lambda_fa", "method.lambda_h", "target_accuracy"]].values
+    )
 
 
-if __name__ == "__main__":
-    main()
+def in_stock_tune(iterations: int, tuned: bool) -> GridTiming:
+    command = [sys.executable, "-m", "benchmarks.stock_tune", "famcd", "--iterations", iterations]
+    stock = timed(*command, *["--tuned"] * tuned)
+    cells = next(line for line in reversed(stock.output.splitlines()) if line.startswith("[["))
+    return _timing(stock.seconds, json.loads(cells))
+
+
+def _timing(seconds: float, cells: list[list[float]]) -> GridTiming:
+    return GridTiming(seconds, pd.Series({(fa, h): score for fa, h, score in cells}).sort_index())

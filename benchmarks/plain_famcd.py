@@ -147,7 +147,7 @@ def train(
     lambda_h: float,
     seed: int,
     data_dir: str | Path,
-    epochs: int = 2,
+    iterations: int,
     tuned: bool = False,
 ) -> float:
     """One run of the `cpu` profile on SVHN → MNIST, and its accuracy in percent.
@@ -159,11 +159,12 @@ def train(
     target = read_mnist(Path(data_dir), "train")[0].to(device)
     torch.manual_seed(seed)
     model = PlainFamcd(lambda_fa, lambda_h, tuned=tuned, device=device)
-    for _ in range(epochs):
-        source_order, target_order = torch.randperm(len(source)), torch.randperm(len(target))
-        for end in range(BATCH, min(len(source), len(target)) + 1, BATCH):
-            rows = source_order[end - BATCH : end]
-            model.step(source[rows], labels[rows], target[target_order[end - BATCH : end]])
+    per_epoch = min(len(source), len(target)) // BATCH
+    for iteration in range(iterations):
+        if not (start := iteration % per_epoch * BATCH):
+            source_order, target_order = torch.randperm(len(source)), torch.randperm(len(target))
+        rows = source_order[start : start + BATCH]
+        model.step(source[rows], labels[rows], target[target_order[start : start + BATCH]])
     model.eval()
     images, truth = read_mnist(Path(data_dir), "t10k")
     predictions = torch.cat([model.predict(part.to(device)).cpu() for part in images.split(256)])

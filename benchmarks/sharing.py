@@ -1,15 +1,12 @@
 """MPFAN's μ x margin grid and its ablation, from a cold command, with sharing off and on.
 
-    python -m benchmarks.sharing [mpfan_mu_margin] [--profile demo] [--set KEY=VALUE]
-
 The prefix allows each stage's training time once for every run but one that has the stage, spread
 over all workers. That time is read from the stages' checkpoints, so both sides keep checkpoints.
 """
 
-import argparse
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,10 +36,19 @@ def repeated_seconds(runs: Iterable[Run], results: Path) -> float:
     return sum((sharers[stage] - 1) * seconds for stage, seconds in lengths.items())
 
 
-def compare(name: str, profile: str, overrides: list[str], scratch: Path) -> str:
-    file, overrides = STUDIES / f"{name}.yaml", [*overrides, "checkpoints.keep=true"]
-    study = [file, f"--profile={profile}", *(f"--set={override}" for override in overrides)]
-    loaded, seconds, curves = load_study(file, profile, overrides), {}, {}
+@dataclass(frozen=True)
+class Saving:
+    """In seconds."""
+
+    off: float
+    on: float
+    allowed: float
+
+
+def saving(name: str, scratch: Path) -> Saving:
+    file, keep = STUDIES / f"{name}.yaml", "checkpoints.keep=true"
+    study = [file, "--profile=cpu", f"--set={keep}"]
+    loaded, seconds, curves = load_study(file, "cpu", [keep]), {}, {}
     for share in ("false", "true"):
         store = Store(scratch / share)
         with open_sweep(loaded, store, lambda: False, False) as sweep:
@@ -58,26 +64,5 @@ def compare(name: str, profile: str, overrides: list[str], scratch: Path) -> str
 
     resources = loaded.study.resources
     workers = min(len(runs), this_machine().slots(resources.cpus, resources.gpus or 0))
-    saved = seconds["false"] - seconds["true"]
     allowed = repeated_seconds(runs, scratch / "true") / workers
-    times = " | ".join(f"{value:.1f}" for value in (*seconds.values(), saved, allowed))
-    return f"| {name} | {len(runs)} | {workers} | {times} | {saved / allowed:.0%} |"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("study", nargs="?", choices=NAMES, help="default: both")
-    parser.add_argument("--profile", default="cpu")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    args = parser.parse_args()
-    print("| Study | Runs | Workers | Off (s) | On (s) | Saved (s) | Allowed (s) | Of allowed |")
-    print("|---" * 8 + "|")
-    for name in [args.study] if args.study else NAMES:
-        with tempfile.TemporaryDirectory() as scratch:
-            print(compare(name, args.profile, args.set, Path(scratch)), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    return Saving(seconds["false"], seconds["true"], allowed)

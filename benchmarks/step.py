@@ -1,17 +1,15 @@
-"""Milliseconds a FAMCD iteration: the built-in trainer against plain PyTorch, on random images.
+"""Milliseconds that a FAMCD iteration takes a run, on random images.
 
-    python -m benchmarks.step                  # the `cpu` profile's size, then the paper's network
-    python -m benchmarks.step cpu --cpu-time   # on a machine that is busy with other work
-
-Each contender has a fresh process, because the trainer tunes its process's allocator.
+python -m benchmarks.step [cpu | paper] [--threads 2]
 """
 
 import argparse
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
 
@@ -24,8 +22,9 @@ from trainers.data.images import Images, Shape
 from trainers.group import Group
 from trainers.hardware import DTYPES, keep_freed_memory, resolve_precision
 from trainers.methods.famcd import Famcd
+from trainers.replayed import phases_of
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+Step = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -33,74 +32,95 @@ class Size:
     width: int
     side: int
     batch: int
-    warm_up: int
-    iterations: int
 
 
-SIZES = {
-    "cpu": Size(WIDTH, SIDE, BATCH, warm_up=10, iterations=60),
-    "paper": Size(64, 32, 128, warm_up=1, iterations=3),
-}
+@dataclass(frozen=True)
+class Contender:
+    code: str
+    """`plain`, `tuned` or `sweeper`."""
+    runs: int = 1
+    precision: str = "auto"
+    graph: bool = False
+
+    def step(self, size: Size, device: torch.device) -> Step:
+        if self.code == "sweeper":
+            return self._trainer_step(size, device)
+        tuned = self.code == "tuned"
+        model = PlainFamcd(
+            0.25, 0.5, width=size.width, side=size.side, tuned=tuned, device=device.type
+        )
+        source, target = torch.rand(2, size.batch, 3, size.side, size.side, device=device) * 2 - 1
+        labels = torch.randint(CLASSES, [size.batch], device=device)
+        return lambda: model.step(source, labels, target)
+
+    def _trainer_step(self, size: Size, device: torch.device) -> Step:
+        """Unlike the plain step, it also draws its batch."""
+        keep_freed_memory()
+        train = {"batch_size": size.batch, "cuda_graph": self.graph}
+        config = Config.model_validate({"model": {"width": size.width}, "train": train})
+        rows = 20 * size.batch
+        pixels = torch.randint(256, [2, rows, size.side, size.side, 3], device=device).byte()
+        data = TrainingData(
+            source=Images(pixels[0], 3),
+            labels=torch.randint(CLASSES, [rows], device=device),
+            target=Images(pixels[1], 3),
+            shape=Shape(3, size.side, CLASSES),
+        )
+        dtype = DTYPES[resolve_precision(self.precision, device)]
+        group = Group([config] * self.runs, [0] * self.runs, data, device, dtype)
+        (phase,), iterations = phases_of(Famcd(group)), count()
+        return lambda: phase.step(group.batches[next(iterations)])
 
 
-def plain_step(size: Size, tuned: bool) -> Callable[[], object]:
-    model = PlainFamcd(0.25, 0.5, width=size.width, side=size.side, tuned=tuned, device=DEVICE.type)
-    source, target = torch.rand(2, size.batch, 3, size.side, size.side, device=DEVICE) * 2 - 1
-    labels = torch.randint(CLASSES, [size.batch], device=DEVICE)
-    return lambda: model.step(source, labels, target)
+SIZES = {"cpu": Size(WIDTH, SIDE, BATCH), "paper": Size(64, 32, 128)}
+ROUNDS = {"cpu": (20, 4), "paper": (3, 1)}
+"""How many, and the iterations in each."""
+_steps: list[Step] = []
 
 
-def trainer_step(size: Size) -> Callable[[], object]:
-    """Unlike the plain step, it also draws its batch."""
-    keep_freed_memory()
-    config = Config.model_validate(
-        {"model": {"width": size.width}, "train": {"batch_size": size.batch}}
-    )
-    rows = 20 * size.batch
-    pixels = torch.randint(256, [2, rows, size.side, size.side, 3], device=DEVICE).byte()
-    data = TrainingData(
-        source=Images(pixels[0], 3),
-        labels=torch.randint(CLASSES, [rows], device=DEVICE),
-        target=Images(pixels[1], 3),
-        shape=Shape(3, size.side, CLASSES),
-    )
-    group = Group([config], [0], data, DEVICE, DTYPES[resolve_precision("auto", DEVICE)])
-    method, iterations = Famcd(group), count()
-    return lambda: method.step(group.batches[next(iterations)])
-
-
-def milliseconds(contender: str, size: Size, threads: int, cpu_time: bool) -> float:
+def _build(contender: Contender, size: Size, threads: int) -> None:
     torch.set_num_threads(threads)
-    step = trainer_step(size) if contender == "sweeper" else plain_step(size, contender == "tuned")
-    clock = time.process_time if cpu_time else time.perf_counter
-    times = []
-    for _ in range(size.warm_up + size.iterations):
-        start = clock()
-        step()
-        if DEVICE.type == "cuda":
-            torch.cuda.synchronize()
-        times.append(clock() - start)
-    return 1000 * statistics.median(times[size.warm_up :])
+    _steps.append(contender.step(size, torch.device("cpu")))
+
+
+def _seconds(iterations: int) -> float:
+    start = time.perf_counter()
+    for _ in range(iterations):
+        _steps[0]()
+    return (time.perf_counter() - start) / iterations
+
+
+def milliseconds(contenders: Sequence[Contender], size: str, threads: int) -> list[float]:
+    """They take turns, so that a drifting machine slows all alike. Each has a process of its own,
+    because the trainer tunes its process's allocator."""
+    rounds, iterations = ROUNDS[size]
+    spawn = multiprocessing.get_context("spawn")
+    with ExitStack() as context:
+        pools = [
+            context.enter_context(
+                ProcessPoolExecutor(1, spawn, _build, (one, SIZES[size], threads))
+            )
+            for one in contenders
+        ]
+        times = [
+            [pool.submit(_seconds, iterations).result() for pool in pools]
+            for _ in range(1 + rounds)
+        ]
+    by_contender = zip(contenders, zip(*times[1:], strict=True), strict=True)
+    return [1000 * statistics.median(own) / one.runs for one, own in by_contender]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("size", nargs="?", choices=SIZES, help="default: both")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("size", nargs="?", choices=SIZES, default="cpu")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--cpu-time", action="store_true", help="the process's, not the wall's")
     args = parser.parse_args()
-    print(f"{DEVICE}, {args.threads} thread(s), sweeper in {resolve_precision('auto', DEVICE)}")
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
-        for name in [args.size] if args.size else SIZES:
-            plain = None
-            for contender in ("plain", "tuned", "sweeper"):
-                job = pool.submit(milliseconds, contender, SIZES[name], args.threads, args.cpu_time)
-                taken = job.result()
-                plain = plain or taken
-                print(f"{name:6}{contender:8}{taken:9.1f} ms{plain / taken:7.2f}x", flush=True)
+    contenders = [Contender("plain"), Contender("tuned"), Contender("sweeper")]
+    contenders += [Contender("sweeper", runs=4)] * (args.size == "cpu")
+    times = milliseconds(contenders, args.size, args.threads)
+    print("| Code | Runs in a group | ms a run | Against plain |\n|---|---|---|---|")
+    for contender, taken in zip(contenders, times, strict=True):
+        print(f"| {contender.code} | {contender.runs} | {taken:.1f} | {times[0] / taken:.2f}x |")
 
 
 if __name__ == "__main__":

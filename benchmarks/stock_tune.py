@@ -1,7 +1,7 @@
 """The yardstick: a grid under Ray Tune as it comes, with reused workers.
 
 python -m benchmarks.stock_tune trivial --runs 1000
-python -m benchmarks.stock_tune famcd --epochs 2 [--tuned]
+python -m benchmarks.stock_tune famcd --iterations 1874 [--tuned]
 """
 
 import argparse
@@ -12,6 +12,8 @@ from typing import Any
 
 from sweeper.execution.machine import this_machine
 from sweeper.execution.ray_session import private_ray
+
+LAMBDAS = [0, 0.25, 0.5, 0.75, 1]
 
 
 def trivial(config: dict[str, Any]) -> dict[str, float]:
@@ -28,8 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=["trivial", "famcd"])
     parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--values", type=json.loads, default=[0, 0.25, 0.5, 0.75, 1])
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--iterations", type=int, default=1874)
     parser.add_argument("--tuned", action="store_true")
     args = parser.parse_args()
     os.environ |= {"TUNE_DISABLE_AUTO_INIT": "1", "PYTHONPATH": os.getcwd()}  # noqa: PTH109
@@ -42,16 +43,22 @@ def main() -> None:
         else:
             from trainers.data.folders import data_folder
 
-            space = {name: tune.grid_search(args.values) for name in ("lambda_fa", "lambda_h")}
+            space = {name: tune.grid_search(LAMBDAS) for name in ("lambda_fa", "lambda_h")}
             space |= {"seed": 0, "data_dir": str(data_folder())}
-            space |= {"epochs": args.epochs, "tuned": args.tuned}
+            space |= {"iterations": args.iterations, "tuned": args.tuned}
         results = tune.Tuner(
             trivial if args.work == "trivial" else famcd,
             param_space=space,
             tune_config=tune.TuneConfig(reuse_actors=True),
             run_config=tune.RunConfig(storage_path=scratch, verbose=0),
         ).fit()
-        print(json.dumps([result.metrics["score"] for result in results]))
+        if results.errors:
+            raise results.errors[0]
+        if args.work == "famcd":
+            cells = [
+                (r.config["lambda_fa"], r.config["lambda_h"], r.metrics["score"]) for r in results
+            ]
+            print(json.dumps(cells))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,15 @@ from sweeper.study.search_block import Objective
 
 
 def top_points(
-    values: Sequence[Sequence[float] | None], objectives: Sequence[Objective], count: int
+    values: Sequence[Sequence[float] | None],
+    objectives: Sequence[Objective],
+    count: int,
+    metric: Objective,
 ) -> list[int]:
-    """The best; or, with several objectives, points spread along the Pareto front."""
+    """The best; or, with several objectives, points spread along the Pareto front.
+
+    The spread starts at the best on `metric`, by which the report chooses.
+    """
     signs = [1 if objective.mode == "max" else -1 for objective in objectives]
     merits = {
         number: [sign * value for sign, value in zip(signs, own, strict=True)]
@@ -20,5 +26,7 @@ def top_points(
     if len(objectives) == 1:
         return sorted(numbers, key=merits.__getitem__, reverse=True)[:count]
     front = [numbers[at] for at in non_dominated(list(merits.values()))]
+    if metric in objectives:
+        front.sort(key=lambda number: merits[number][objectives.index(metric)], reverse=True)
     spread = (round(at * (len(front) - 1) / max(count - 1, 1)) for at in range(count))
     return [front[at] for at in dict.fromkeys(spread)] if front else []

@@ -211,7 +211,8 @@ class CellSearch:
         values = [self._values(candidate.records or []) for candidate in self.candidates]
         first = max(self.planner.study.seeds) + 1
         runs = []
-        for number in top_points(values, self.objectives, self.search.confirm.top):
+        metric = self.planner.study.metric
+        for number in top_points(values, self.objectives, self.search.confirm.top, metric):
             candidate = self.candidates[number]
             seeds = range(first, first + self.search.confirm.seeds)
             candidate.confirmation = [Run(candidate.runs[0].recipe, seed) for seed in seeds]

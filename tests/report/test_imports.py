@@ -10,7 +10,7 @@ def imported(script):
     return set(done.stdout.decode().splitlines()[-1].split())
 
 
-NEVER = {"scipy.stats", "matplotlib.pyplot", "statsmodels", "sklearn", "optuna", "torch", "ray"}
+NEVER = {"sklearn", "optuna", "torch", "ray"}
 
 
 def test_the_terminal_imports_nothing_slow():
@@ -21,7 +21,7 @@ search = {"space": {"x": [1, 2]}, "trials": 2}
 variants = {"a": {}, "b": {"v": 1}}
 results = make(lambda c, s: c["x"] * s, [{"x": 1}, {"x": 2}], search=search, variants=variants)
 print_results(results, rich.get_console())"""
-    assert not imported(script) & {*NEVER, "matplotlib", "pandas"}
+    assert not imported(script) & {*NEVER, "matplotlib", "pandas", "scipy.stats", "statsmodels"}
 
 
 def test_the_report_of_a_grid_imports_nothing_needless(tmp_path):

@@ -165,8 +165,9 @@ def test_a_budget_in_time_ends_the_search_and_stays_spent(project):
 def test_with_two_objectives_only_the_pareto_front_is_confirmed():
     goals = [Objective(name="accuracy", mode="max"), Objective(name="seconds", mode="min")]
     values = [[0.9, 9.0], [0.8, 9.5], [0.7, 2.0], None, [0.6, 3.0], [0.8, 4.0]]
-    assert top_points(values, goals, 5) == [0, 5, 2]
-    assert top_points(values, goals, 2) == [0, 2]
+    assert top_points(values, goals, 5, goals[0]) == [0, 5, 2]
+    assert top_points(values, goals, 2, goals[0]) == [0, 2]
+    assert top_points(values, goals, 1, metric=goals[1]) == [2]
 
 
 def test_nested_conditions_and_choices_in_another_spelling(project):

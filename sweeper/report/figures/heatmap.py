@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
@@ -69,8 +70,10 @@ def heatmap(evidence: Evidence, entry: Heatmap) -> Figure:
         margin=0.9,
         columns=panel_columns(evidence, (entry.rows, entry.columns), len(groups)),
     )
+    figure.set_visible(False)  # seaborn would draw the whole figure once for every panel.
     for panel, outcomes in zip(axes, groups.values(), strict=True):
         _panel(panel, evidence, entry, outcomes, look)
+    figure.set_visible(True)
     if any(outcome.repeats.sample(metric).values for outcome in shown):
         bar = figure.colorbar(look.shading, ax=axes, aspect=7 * size[1], pad=0.02)
         bar.set_label(literal(evidence.label(metric), int(12 * size[1])))
@@ -121,10 +124,10 @@ def _panel(
     means = np.full((len(rows), len(columns)), np.nan)
     for at, outcome in cells.items():
         means[at] = outcome.repeats.sample(look.metric).mean
-    shading: Any = {"cmap": look.shading.cmap, "norm": look.shading.norm}
-    axes.pcolormesh(means, edgecolor="white", linewidths=1 if look.texts else 0, **shading)
-    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0), facecolor=EMPTY)
-    axes.spines[:].set_visible(False)
+    norm, bare = look.shading.norm, dict.fromkeys(("cbar", "xticklabels", "yticklabels"), False)
+    style = {"cmap": look.shading.cmap, "norm": norm, "linewidths": 1 if look.texts else 0}
+    sns.heatmap(means, ax=axes, vmin=norm.vmin, vmax=norm.vmax, **style, **bare)
+    axes.set_facecolor(EMPTY)
     for row, column in np.ndindex(means.shape) if look.texts else ():
         _write(axes, row, column, cells.get((row, column)), look)
     lost = [at for at, each in cells.items() if not each.repeats.sample(look.metric).complete]

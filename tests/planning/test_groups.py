@@ -1,0 +1,76 @@
+"""Which runs train as one group."""
+
+import pytest
+
+from tests.without_ray import work_through
+
+TRAINER = """
+    import sweeper
+
+    class Count:
+        steps = 0
+
+        def state_dict(self):
+            return vars(self)
+
+        def load_state_dict(self, state):
+            self.steps = state["steps"]
+
+    def together(configs, trials):
+        count = Count()
+        for step in trials[0].steps(configs[0].get("epochs", 1), count):
+            count.steps += 1
+            note([step, [config["x"] for config in configs]])
+        for trial in trials:
+            trial.report(score=count.steps)
+
+    def kind(config):
+        return None if config["x"] < 0 else config["x"] == 0
+
+    train = sweeper.Trainer(
+        train=lambda config, trial: together([config], [trial]),
+        fusing=sweeper.Fusing(varying={"x"}, limit=lambda *_: 4, kind=kind, train=together),
+        stages=lambda config: {sweeper.LENGTH: ["epochs"]},
+    )
+"""
+
+
+def groups(project, study):
+    project.trainer(TRAINER)
+    project.study(study)
+    with project.sweep() as sweep:
+        orders = sweep.first_orders
+    return [[(run.recipe.config["x"], run.seed) for run in order.runs] for order in orders]
+
+
+@pytest.mark.parametrize(
+    ("study", "sizes"),
+    [
+        ("grid: {x: {from: 1, to: 18}}", [4, 4, 4, 4, 2]),
+        ("grid: {x: {from: 1, to: 9}}", [2, 2, 2, 2, 1]),
+        ("grid: {x: {from: 1, to: 7}}", [1] * 7),
+        ("grid: {x: {from: 1, to: 7}}\nresources: {fuse: 5}", [5, 2]),
+        ("grid: {x: {from: 1, to: 16}}\nresources: {fuse: 1}", [1] * 16),
+        ("grid: {x: {from: 1, to: 16}}\ntimeout: 60", [1] * 16),
+        ("grid: {x: {from: 1, to: 16}}\nreport: [line: {x: x, metric: seconds}]", [1] * 16),
+    ],
+)
+def test_the_study_sets_the_size_of_groups(project, study, sizes):
+    assert list(map(len, groups(project, study))) == sizes
+
+
+def test_a_group_has_one_kind_and_groups_go_seed_by_seed(project):
+    found = groups(project, "grid: {x: [-1, 0, 1, 2]}\nseeds: 2\nresources: {fuse: 2}")
+    assert found == [[(-1, 0)], [(0, 0), (0, 1)], [(1, 0), (2, 0)], [(-1, 1)], [(1, 1), (2, 1)]]
+
+
+def test_a_longer_study_goes_on_from_a_groups_kept_checkpoint(project):
+    project.trainer(TRAINER)
+    for epochs in (2, 3):
+        project.study(
+            f"config: {{epochs: {epochs}}}\ngrid: {{x: [1, 2]}}\n"
+            "resources: {fuse: 2}\ncheckpoints: {keep: true}"
+        )
+        records = project.store.records_of(work_through(project)).values()
+    assert project.notes() == [[[step, [1, 2]]] for step in range(3)]
+    assert [record.metrics["score"] for record in records] == [3, 3]
