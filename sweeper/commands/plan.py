@@ -44,6 +44,7 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
             console.out(f"  {count} {reason}")
     if any(reason.startswith("code changed") for reason in summary["reasons"]):
         console.out("  If the change cannot affect results, --accept-code takes the earlier runs.")
+    console.out(_data(sweep))
     command = sweep.planner.program.command
     if command and len(sweep.study.seeds) > 1 and "seed" not in command.placeholders:
         console.out(
@@ -60,16 +61,22 @@ def print_plan(sweep: Sweep, console: Console) -> None:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
     for path in sorted(sweep.planner.dropped):
         console.out(f"{path} is left out of the configs that it does not apply to.")
-    plan = sweep.plan()
-    data = [*plan.data, *plan.files]
-    more = f" and {len(data) - 10} more" * (len(data) > 10)
-    console.out(f"Data in the runs' ids: {', '.join(data[:10]) or 'none (see inputs)'}{more}")
+    if sizes := [size for order in sweep.first_orders if (size := len(order.runs)) > 1]:
+        console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
     if not this_machine().slots(study.resources.cpus, study.resources.gpus or 0):
         console.out(
             "A run asks for more than this machine has, so it needs a cluster.", style="red"
         )
     elif todo := summary["todo"]:
         console.out(_estimate(sweep, todo))
+
+
+def _data(sweep: Sweep) -> str:
+    plan = sweep.plan()
+    if not (data := [*plan.data, *plan.files]):
+        return "Data in the runs' ids: none. If they read files, list those under the key inputs."
+    more = f" and {len(data) - 10} more" * (len(data) > 10)
+    return f"Data in the runs' ids: {', '.join(data[:10])}{more}"
 
 
 def _missing(sweep: Sweep) -> dict[str, Run]:

@@ -23,7 +23,9 @@ def find_record(store: Store, start: str) -> Record:
 
 def show_run(store: Store, start: str, console: Console) -> None:
     record = find_record(store, start)
-    console.out(f"{record.run_id}: {record.status} after {spoken(record.seconds)}", style="bold")
+    share = ", its share of its group's time" * (len(record.group) > 1)
+    ending = f"{record.status} after {spoken(record.seconds)}{share}"
+    console.out(f"{record.run_id}: {ending}", style="bold")
     facts = record.model_dump(mode="json", exclude_defaults=True)
     for key in ("run_id", "status", "seconds", "curve", "traceback"):
         facts.pop(key, None)
@@ -32,7 +34,8 @@ def show_run(store: Store, start: str, console: Console) -> None:
     console.out(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True))
     if record.curve:
         console.print(_curve_table(record))
-    for title, text in (("Log", store.log_tail(record.run_id, 20)), ("Error", record.traceback)):
+    log = store.log_tail(next(iter(record.group), record.run_id), 20)  # a group has one
+    for title, text in (("Log", log), ("Error", record.traceback)):
         if text:
             console.out(f"\n{title}:\n{text}")
 

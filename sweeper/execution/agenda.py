@@ -197,8 +197,7 @@ class Agenda:
         orders = self.sweep.source.advance([run.id for run in runs])
         self._waiting.extend(map(Ticket, orders))
         self._update_total(just_ended=len(runs))
-        for run, record in zip(runs, records, strict=True):
-            self.progress.finished(run, record)
+        self.progress.finished(runs, records)
         if orders:
             self.sweep.source.save()
             self._has_drawn = True

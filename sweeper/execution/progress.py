@@ -1,7 +1,7 @@
 """A live display on a terminal, and a plain line a run elsewhere."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from rich.console import Console, RenderableType
@@ -49,14 +49,20 @@ class Progress:
     def note(self, run: Run, text: str) -> None:
         self._say(f"{run.id[:8]} ({described(run)}) {text}", "yellow")
 
-    def finished(self, run: Run, record: Record) -> None:
-        self.ended += 1
+    def finished(self, runs: Sequence[Run], records: Sequence[Record]) -> None:
+        """A group ends at once, so only its last line can tell the time left."""
+        for at, (run, record) in enumerate(zip(runs, records, strict=True), start=1):
+            self.ended += 1
+            self._tell(run, record, with_time_left=at == len(runs))
+
+    def _tell(self, run: Run, record: Record, with_time_left: bool) -> None:
         if self.console.is_terminal and record.status in ("done", "pruned"):
             return
         value = record.metrics.get(self.metric)
         result = record.error or (f"{self.metric}={value:.5g}" if value is not None else "")
         parts = [f"[{self.ended}/{self.total}] {record.status}", run.id[:8], described(run), result]
-        parts += [spoken(record.seconds), "" if self.console.is_terminal else self._time_left()]
+        left = self._time_left() if with_time_left and not self.console.is_terminal else ""
+        parts += [spoken(record.seconds), left]
         self._say("  ".join(filter(None, parts)), STYLES.get(record.status))
 
     def _say(self, line: str, style: str | None) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from sweeper.errors import BadSetting, suggestion
 from sweeper.loading.program import Program
 from sweeper.loading.snapshot import Snapshot
+from sweeper.planning.quoted_paths import FOLDER, TABLE, TABLES, quoted
 from sweeper.store.content import content_digest, digest_of
 from sweeper.store.runs import Store
 from sweeper.study.settings import flatten, is_within
@@ -20,15 +21,10 @@ OUTPUT_KEY = re.compile(
     r"(?i)(^|[._-])(out|output|save|log|logging|cache|result|tmp|temp|export|work|dest|checkpoint|"
     r"ckpt)s?(_?(dir|folder|root))?$|(^|[._-])(out|output|save|log|cache|result|export)s?(file|[._-])"
 )
-TABLES = "csv|tsv|jsonl|txt|np[yz]|parquet|arrow|h5|hdf5|mat|xlsx"
 DATA_FILE = re.compile(
     rf"(?i)[^*?{{]*\.({TABLES}|json|pth?|ckpt|safetensors|pkl|zip|tar|gz|bz2|ya?ml)"
 )
-QUOTED_TABLE = re.compile(rf"""(?i)["']([^"'*?{{\n]+\.(?:{TABLES}))["']""")
-WRITING = re.compile(
-    r"""(?i)^\s*#|save|write|dump|\.to_|["'][wax]b?\+?["']|(?<![a-z])(out|output|result|pred\w*|log|"""
-    r"metric|history|cache|submission|dest)s?(?![a-z])"
-)
+DEEPEST_JOIN = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,19 +76,35 @@ class InputFiles:
         return found
 
     def quoted_in(self, snapshot: Snapshot) -> dict[str, Input]:
-        """Tables that the source names outright, on no line that looks like writing."""
-        read, written = {}, set()
-        for module in snapshot.modules.values():
-            for line in module.source.splitlines():
-                for text in QUOTED_TABLE.findall(line):
-                    read[text] = module.path.parent / text
-                    written |= {text} if WRITING.search(line) else set()
-        return {
-            f"source ({text})": data
-            for text, beside in read.items()
-            if not self._is_left_alone("", text) and text not in written
-            if (data := self.at(text) or self.at(str(beside)))
-        }
+        """Tables that the source names outright, or else in a folder that it names."""
+        found, folders = {}, cache(lambda: self._quoted_folders(snapshot))
+        for text, beside in quoted(TABLE, snapshot):
+            if self._is_left_alone("", text):
+                continue
+            if data := self.at(text) or self.at(str(beside / text)):
+                found[f"source ({text})"] = data
+                continue
+            for name, folder in folders().items():
+                joined = str(folder / text.lstrip("/"))
+                if not self._is_left_alone("", joined) and (data := self.at(joined)):
+                    found[f"source ({name}/{text.lstrip('/')})"] = data
+        return found
+
+    def _quoted_folders(self, snapshot: Snapshot) -> dict[str, Path]:
+        """By the quoted words that lead to each."""
+        words = {w: beside for w, beside in quoted(FOLDER, snapshot) if w.strip("./")}
+        level = [(word, at / word) for word, beside in words.items() for at in (Path(), beside)]
+        found: dict[str, Path] = {}
+        for _ in range(DEEPEST_JOIN):
+            deeper = []
+            for name, text in level:
+                if not os.path.lexists(path := self.path(str(text))):
+                    self._absent.add(path)
+                elif os.path.isdir(path) and not self._is_left_alone("", str(path)):  # noqa: PTH112
+                    found.setdefault(name, path)
+                    deeper += [(f"{name}/{word}", path / word) for word in words if word[0] != "/"]
+            level = deeper
+        return found
 
     def note_outputs(self) -> None:
         """What appears while the trainer runs is its output, and no input of its later runs."""

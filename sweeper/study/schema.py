@@ -27,7 +27,7 @@ class Resources(Section):
     cpus: int = Field(default=1, ge=1)
     gpus: float | None = Field(default=None, ge=0)
     """A fraction shares a GPU. By default, runs share one as far as their measured memory fits."""
-    fuse: int | None = Field(default=None, ge=1)
+    fuse: int | None = Field(default=None, ge=1, strict=True)
     """The most runs that train as one batched model on these. Default: as the trainer advises."""
 
     @field_validator("gpus")

@@ -64,6 +64,16 @@ def test_a_group_has_one_kind_and_groups_go_seed_by_seed(project):
     assert found == [[(-1, 0)], [(0, 0), (0, 1)], [(1, 0), (2, 0)], [(-1, 1)], [(1, 1), (2, 1)]]
 
 
+def test_each_run_of_a_group_shows_its_log(project):
+    project.trainer(TRAINER.replace("count = Count()", "count = Count(); print('together')"))
+    project.study("grid: {x: [1, 2]}\nresources: {fuse: 2}")
+    assert "2 runs train in groups of up to 2" in project.sweeper("plan", "study.yaml")
+    lines = [line for line in project.run().splitlines() if "] done" in line]
+    assert len(lines) == 2 and not any("left" in line for line in lines)
+    shown = project.sweeper("show", project.run_ids()[1])
+    assert "its share of its group's time" in shown and "Log:\ntogether" in shown
+
+
 def test_a_longer_study_goes_on_from_a_groups_kept_checkpoint(project):
     project.trainer(TRAINER)
     for epochs in (2, 3):

@@ -108,6 +108,33 @@ def test_a_table_that_the_source_names_counts_unless_it_is_written(project):
     assert reasons(project) == {"data changed: source (data/houses.csv)": 2}
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        'os.path.join("data", "raw", "houses.tsv")',
+        'Path(__file__).parent / "data/raw" / "houses.tsv"',
+        'f"{RAW}/houses.tsv"',
+        'RAW + "/houses.tsv"',
+    ],
+)
+def test_a_table_counts_however_the_source_joins_its_path(project, path):
+    project.trainer(f"""
+        RAW = {'"data/raw"' if "RAW" in path else None}
+
+        def train(config, trial):
+            os.makedirs("mine", exist_ok=True)
+            own = os.path.join("mine", "times.csv")
+            Path(own).write_text(str(time.time()))
+            return {{"score": len(open({path}).read())}}
+    """)
+    project.study("seeds: 2")
+    project.write("data/raw/houses.tsv", "1")
+    work_through(project)
+    assert reasons(project) == {}
+    project.write("data/raw/houses.tsv", "12")
+    assert reasons(project) == {"data changed: source (data/raw/houses.tsv)": 2}
+
+
 def test_a_report_knows_that_its_trainer_has_changed_since(project):
     project.trainer()
     path = project.study("config: {x: 1, data: a.csv}")
