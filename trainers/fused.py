@@ -86,7 +86,8 @@ class Fused:
         )
         for part, own in zip(parts, stacked, strict=True):
             part.data = own.copy_(part.data)
-        joint = stacked.view(shape).detach()
+        # `view` would change the stride of a lone run, and each product would then copy the weight.
+        joint = (stacked if stacked.shape == shape else stacked.view(shape)).detach()
         if first.requires_grad:
             self.parameters.append(joint.requires_grad_())
             self.stacked.append(stacked)
