@@ -65,8 +65,8 @@ NARROW = Work(
         (TUNED, 16),
         (DEFAULT, 8),
         (graph(1), 8),
-        (graph(20), 1),
-        (graph(20), 4),
+        (graph(16), 1),
+        (graph(16), 4),
     ],
 )
 MOST_SECONDS_TO_START = 25

@@ -9,8 +9,8 @@ CURVE_POINTS = 5
 """The fewest points that are of use to a pruner."""
 MOST_CURVE_POINTS = 50
 """An epoch of a small domain is a few iterations, and scoring each would outweigh the training."""
-TEST_BATCHES_PER_ITERATION = 8
-"""Bounds the scoring that these points may add to a very short run."""
+TEST_BATCHES_PER_ITERATION = 2
+"""Keeps the scoring that these points add to a very short run under a tenth of its time."""
 
 
 def report_points(iterations: int, per_epoch: int, test_batches: float) -> set[int]:

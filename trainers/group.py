@@ -79,11 +79,9 @@ class Group:
         build = partial(self.config.model.head, self.data.shape)
         return [self.network(f"{name}{index}", build) for index in range(count)]
 
-    def optimizer(
-        self, *stacks: Stack, settings: OptimSettings | None = None, rate_scale: float = 1.0
-    ) -> Optimizer:
+    def optimizer(self, *stacks: Stack, settings: OptimSettings | None = None) -> Optimizer:
         """As each run's `optim` section says, unless `settings` are given."""
-        return Optimizer(stacks, [settings or own.optim for own in self.configs], rate_scale)
+        return Optimizer(stacks, [settings or own.optim for own in self.configs])
 
     def update(self, loss: Tensor, *optimizers: Optimizer, only: Tensor | None = None) -> None:
         """One step down each run's loss. Only the optimisers' own networks get gradients.

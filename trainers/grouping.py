@@ -12,11 +12,16 @@ LARGEST_FIRST_MAPS = 2**19
 """Values in a batch after the first layer. Beyond it, arithmetic is all that takes time."""
 
 
-def group_kind(config: Config) -> tuple[bool, ...] | None:
+def group_kind(config: Config) -> tuple[object, ...] | None:
     """A term whose weight is 0 is skipped, so only runs that skip the same terms can be batched."""
     if METHODS[config.method.name].trains_alone:
         return None
-    return tuple(bool(getattr(config.method, name)) for name in config.method.scalars)
+    # A field that only another method lets vary must be equal here.
+    return tuple(
+        bool(value) if name in config.method.scalars else value
+        for name, value in config.method
+        if f"method.{name}" in VARYING
+    )
 
 
 def group_limit(config: Config, device: str) -> int:
@@ -24,5 +29,6 @@ def group_limit(config: Config, device: str) -> int:
     width = getattr(config.model, "width", None)  # which a pretrained backbone lacks
     if device != "cpu" or METHODS[config.method.name].stages or not width:
         return 1
-    first_maps = config.train.batch_size * config.data.image_size**2 * width
+    # However small its batches, a wide network has too many weights to hold four times.
+    first_maps = max(config.train.batch_size, 64) * config.data.image_size**2 * width
     return CPU_GROUP if first_maps <= LARGEST_FIRST_MAPS else 1

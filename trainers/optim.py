@@ -80,12 +80,10 @@ class Sgd(OptimSettings):
 
 
 class Optimizer:
-    def __init__(
-        self, stacks: Sequence[Stack], settings: Sequence[OptimSettings], rate_scale: float = 1.0
-    ) -> None:
+    def __init__(self, stacks: Sequence[Stack], settings: Sequence[OptimSettings]) -> None:
         self.stacks = stacks
         self._slots = [
-            (own, scale * rate_scale, weights[at], gradient[at], own.initial_state(weights[at]))
+            (own, scale, weights[at], gradient[at], own.initial_state(weights[at]))
             for stack in stacks
             for at, scale in stack.segments
             for own, weights, gradient in zip(settings, stack.weights, stack.gradients, strict=True)

@@ -40,7 +40,8 @@ def phases_of(method: Method) -> list[Phase]:
 class Graph:
     def __init__(self, generators: Sequence[torch.Generator]) -> None:
         self._graph, self._stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        for generator in generators:
+        # From 2.14 on, PyTorch finds them itself and deprecates this.
+        for generator in generators if torch.__version__ < "2.14" else ():
             self._graph.register_generator_state(generator)
 
     def warm_up(self, step: Callable[[], Terms]) -> Terms:

@@ -29,12 +29,13 @@ log = logging.getLogger("sweeper")
 def replay_run(store: Store, start: str, study_file: Path | None, console: Console) -> None:
     record = find_record(store, start)
     loaded = _study_of(record, store, study_file)
-    group = [] if record.accepted_from else [store.record(run_id) for run_id in record.group]
+    group = [store.record(run_id) for run_id in record.group]
     records = [member for member in group if member] or [record]
     with loaded_program(loaded) as (program, trainer), tempfile.TemporaryDirectory() as scratch:
         planner = Planner(loaded, program, trainer, store)
         runs = [_run_of(member, planner) for member in records]
-        at = next((at for at, r in enumerate(records) if r.run_id == record.run_id), 0)
+        own = (record.run_id, record.accepted_from)
+        at = next((at for at, member in enumerate(records) if member.run_id in own), 0)
         if (runs[at].recipe.code_digest, runs[at].recipe.input_digests) != (
             record.code,
             record.inputs,

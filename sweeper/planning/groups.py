@@ -16,7 +16,7 @@ def grouped(
     """In the order of their first runs.
 
     Batched kernels round differently from plain ones, so groups follow from the whole study, and
-    not from what is done or from the number of cores: a resumed study gives the same numbers.
+    not from what is done or from the number of cores: the same study resumes in the same groups.
     """
     if fusing is None or _is_timed(study):
         return [[run] for run in runs]

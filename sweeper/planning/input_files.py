@@ -11,7 +11,7 @@ from typing import Any
 from sweeper.errors import BadSetting, suggestion
 from sweeper.loading.program import Program
 from sweeper.loading.snapshot import Snapshot
-from sweeper.planning.quoted_paths import FOLDER, TABLE, TABLES, quoted
+from sweeper.planning.quoted_paths import TABLES, QuotedPaths
 from sweeper.store.content import content_digest, digest_of
 from sweeper.store.runs import Store
 from sweeper.study.settings import flatten, is_within
@@ -24,7 +24,6 @@ OUTPUT_KEY = re.compile(
 DATA_FILE = re.compile(
     rf"(?i)[^*?{{]*\.({TABLES}|json|pth?|ckpt|safetensors|pkl|zip|tar|gz|bz2|ya?ml)"
 )
-DEEPEST_JOIN = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,34 +75,19 @@ class InputFiles:
         return found
 
     def quoted_in(self, snapshot: Snapshot) -> dict[str, Input]:
-        """Tables that the source names outright, or else in a folder that it names."""
-        found, folders = {}, cache(lambda: self._quoted_folders(snapshot))
-        for text, beside in quoted(TABLE, snapshot):
+        """Tables that the source names, outright or in a folder that it names."""
+        found, quoted = {}, QuotedPaths(snapshot, self.workdir)
+        folders = cache(quoted.folders)
+        for text, beside in quoted.tables():
             if self._is_left_alone("", text):
                 continue
             if data := self.at(text) or self.at(str(beside / text)):
                 found[f"source ({text})"] = data
-                continue
-            for name, folder in folders().items():
+            for name, folder in () if quoted.is_written_later(text) else folders():
                 joined = str(folder / text.lstrip("/"))
-                if not self._is_left_alone("", joined) and (data := self.at(joined)):
+                data = None if self._is_left_alone("", joined) else self.at(joined)
+                if data and data.digest not in {own.digest for own in found.values()}:
                     found[f"source ({name}/{text.lstrip('/')})"] = data
-        return found
-
-    def _quoted_folders(self, snapshot: Snapshot) -> dict[str, Path]:
-        """By the quoted words that lead to each."""
-        words = {w: beside for w, beside in quoted(FOLDER, snapshot) if w.strip("./")}
-        level = [(word, at / word) for word, beside in words.items() for at in (Path(), beside)]
-        found: dict[str, Path] = {}
-        for _ in range(DEEPEST_JOIN):
-            deeper = []
-            for name, text in level:
-                if not os.path.lexists(path := self.path(str(text))):
-                    self._absent.add(path)
-                elif os.path.isdir(path) and not self._is_left_alone("", str(path)):  # noqa: PTH112
-                    found.setdefault(name, path)
-                    deeper += [(f"{name}/{word}", path / word) for word in words if word[0] != "/"]
-            level = deeper
         return found
 
     def note_outputs(self) -> None:

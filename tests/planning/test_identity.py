@@ -122,13 +122,15 @@ def test_a_table_counts_however_the_source_joins_its_path(project, path):
         RAW = {'"data/raw"' if "RAW" in path else None}
 
         def train(config, trial):
-            os.makedirs("mine", exist_ok=True)
+            # "data" and "data/raw" are where nothing is saved
             own = os.path.join("mine", "times.csv")
             Path(own).write_text(str(time.time()))
             return {{"score": len(open({path}).read())}}
     """)
     project.study("seeds: 2")
     project.write("data/raw/houses.tsv", "1")
+    project.write("houses.tsv", "an old copy")
+    project.write("mine/times.csv", "from a run by hand")
     work_through(project)
     assert reasons(project) == {}
     project.write("data/raw/houses.tsv", "12")

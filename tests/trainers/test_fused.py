@@ -7,8 +7,10 @@ import pytest
 import torch
 from torch import nn
 
+from trainers.config import Config
 from trainers.data.images import Shape
 from trainers.fused import Fused
+from trainers.grouping import group_kind, group_limit
 from trainers.layouts import BatchFirst, BatchLast
 from trainers.models import NETWORKS
 from trainers.models.dropout import bind_dropout
@@ -98,3 +100,24 @@ def test_a_broken_run_changes_no_bit_of_its_neighbours(name, width, dtype):
     sound, broken = gradients(False), gradients(True)
     assert broken[1].isnan().any()
     assert torch.equal(sound[::2], broken[::2])
+
+
+@pytest.mark.parametrize(
+    ("config", "device", "limit"),
+    [
+        ({"model": {"width": 8}, "train": {"batch_size": 64}}, "cpu", 4),
+        ({"model": {"width": 8}, "train": {"batch_size": 64}}, "cuda", 1),
+        ({"train": {"batch_size": 8}}, "cpu", 1),
+        ({"method": {"name": "mpfan"}, "model": {"width": 4}}, "cpu", 1),
+    ],
+)
+def test_only_narrow_runs_without_stages_are_grouped(config, device, limit):
+    assert group_limit(Config.model_validate(config), device) == limit
+
+
+def test_runs_are_of_one_kind_if_the_same_weights_are_zero():
+    def kind(**method):
+        return group_kind(Config.model_validate({"method": method}))
+
+    assert kind(lambda_h=0.1) == kind(lambda_h=1) != kind(lambda_h=0)
+    assert kind(name="cogan") is None

@@ -101,6 +101,7 @@ def test_target_labels_change_the_score_and_nothing_else(tiny_digits, tmp_path):
         (60, 30, 1, {10, 20, 30, 40, 50, 60}),
         (1000, 7, 1, {*range(21, 1000, 21), 1000}),
         (3, 100, 200, {3}),
+        (160, 900, 150, {80, 160}),
     ],
 )
 def test_report_points(iterations, per_epoch, test_batches, expected):
