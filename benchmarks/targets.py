@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from scipy.stats import ttest_rel
 
 from benchmarks import gpu, grid, sharing, step
 from benchmarks.timing import SWEEPER, timed
@@ -33,10 +32,9 @@ def grid_rows(work: str, iterations: int, results: Path, accuracy: bool) -> Iter
         theirs = grid.in_stock_tune(iterations, tuned=against == "tuned")
         yield ratio(work, against, target, theirs.seconds, ours.seconds)
         if accuracy:
-            low, high = ttest_rel(ours.accuracy, theirs.accuracy).confidence_interval()
+            # No verdict: a side's cells all start from one seed's weights, so they are one sample.
             means = f"{ours.accuracy.mean():.1f} against {theirs.accuracy.mean():.1f}"
-            measured = f"{means} (95% interval of the gap over cells: {low:+.1f} to {high:+.1f})"
-            yield "its mean accuracy", against, "no lower", measured, high >= 0
+            yield "its mean accuracy, one seed", against, "", means, None
 
 
 def full_grid(results: Path) -> Iterator[Row]:

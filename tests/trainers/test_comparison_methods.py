@@ -89,6 +89,14 @@ def test_adda_adapts_a_copy_and_leaves_the_source_network_alone(align_on, head):
     assert moved == {"discriminator", "target_encoder"} | head
 
 
+def test_dropout_acts_on_both_domains_that_cycadas_discriminator_reads(on_images):
+    method = on_images("cycada")
+    method.start_adapting()
+    features = method.encoder(method.group.batches[0].source)
+    for (head,) in (method.heads, method.target_heads):
+        assert not torch.equal(head(features), head(features))
+
+
 def test_cogan_trains_every_network(on_images):
     method = on_images("cogan")
     assert moved_by(method, lambda: train(method)) == method.group.networks.keys()

@@ -48,12 +48,11 @@ class FrozenSource(TwoEncoders[SettingsT]):
     def start_adapting(self) -> None:
         super().start_adapting()
         self.target_heads[0].copy_from(self.heads[0])
-        for frozen in (self.encoder, *self.heads):
-            frozen.train(False)
 
     def step(self, batch: Batch) -> Terms:
         if not self.adapting:
             self.start_adapting()
+        # In training mode, or dropout and batch norm alone would give the domains away.
         with torch.no_grad():
             source = self.settings.aligned(self.heads, self.encoder(self.source_images(batch)))
         target = self.settings.aligned(self.target_heads, self.target_encoder(batch.target))
