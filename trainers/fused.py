@@ -95,11 +95,16 @@ class Fused:
 
     def _enter(self, images: Tensor) -> Tensor:
         """Images that all runs share go in once, and meet an ordinary convolution."""
-        return self._layout.enter(images[:1] if images.stride(0) == 0 else images)
+        return self._layout.enter(distinct(images))
 
     def _flatten(self, maps: Tensor, channels_last: bool) -> Tensor:
         by_run = self._layout.leave(maps, self._runs)
         return (by_run.movedim(2, -1) if channels_last else by_run).contiguous().flatten(2)
+
+
+def distinct(by_run: Tensor) -> Tensor:
+    """Only the first run's part, if the others are that same memory."""
+    return by_run[:1] if by_run.stride(0) == 0 else by_run
 
 
 def _layers(network: nn.Module) -> list[nn.Module]:

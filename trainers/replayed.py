@@ -10,6 +10,7 @@ from torch import Tensor
 from sweeper.errors import BadSetting
 from trainers.config import Config
 from trainers.data.batches import Batch
+from trainers.fused import distinct
 from trainers.methods import METHODS
 from trainers.methods.base import Method, Phase, Terms
 
@@ -76,18 +77,14 @@ class Replayed:
             return self._graph.warm_up(partial(self._step, batch))
         parts = {name: getattr(batch, name) for name in PARTS}
         if not self._slots:
-            self._slots = {name: _distinct(part).clone() for name, part in parts.items()}
+            self._slots = {name: distinct(part).clone() for name, part in parts.items()}
             fixed = replace(batch)
             for name, slot in self._slots.items():
                 setattr(fixed, name, slot.expand_as(parts[name]))
             self._graph.record(partial(self._step, fixed))
         for name, slot in self._slots.items():
-            slot.copy_(_distinct(parts[name]))
+            slot.copy_(distinct(parts[name]))
         return self._graph.replay()
-
-
-def _distinct(by_run: Tensor) -> Tensor:
-    return by_run[:1] if by_run.stride(0) == 0 else by_run
 
 
 def _detached(terms: Terms) -> Terms:
