@@ -3,6 +3,7 @@
 import logging
 import re
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from sweeper.execution.worker import Worker
 from sweeper.loading.program import loaded_program
 from sweeper.planning.planner import Place, Planner
 from sweeper.planning.run import Run
+from sweeper.report.text import count, listing
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
@@ -57,6 +59,42 @@ def replay_run(store: Store, start: str, study_file: Path | None, console: Conso
     console.out(f"{record.run_id}: {again.status} now, {record.status} when recorded")
     for name, value in again.metrics.items():
         console.out(f"  {name}: {value!r} (recorded: {record.metrics.get(name)!r})")
+    console.out(_verdict(record, again, loaded.study.metric.name), style="bold")
+    for difference in _other_conditions(record, again):
+        console.out(difference, style="yellow")
+
+
+def _verdict(record: Record, again: Record, metric: str) -> str:
+    """On every report, not only the last. A run that was cut short is compared that far."""
+    if not record.curve:
+        return "Nothing to compare: the recorded run reported nothing."
+    extent = ""
+    if record.status in ("pruned", "failed"):
+        again = again.pruned_after(len(record.curve))
+        extent = f" over the {count(len(record.curve), 'report')} that it made"
+    names = dict.fromkeys(name for step in record.curve + again.curve for name in step)
+    differing = [n for n in names if n != "seconds" and _series(record, n) != _series(again, n)]
+    if not differing:
+        return f"The metrics are identical to the recorded run's{extent}."
+    verdict = f"The metrics differ from the recorded run's{extent}: {listing(differing, 5, ', ')}."
+    then, now = record.metrics.get(metric), again.metrics.get(metric)
+    if then is None or now is None:
+        return verdict
+    ending = "is the same" if repr(now) == repr(then) else f"differs by {now - then:+.3g}"
+    return f"{verdict} The final {metric} {ending}."
+
+
+def _series(record: Record, name: str) -> list[str]:
+    """As text, so that NaN equals NaN."""
+    return [repr(step[name]) for step in record.curve if name in step]
+
+
+def _other_conditions(record: Record, again: Record) -> Iterator[str]:
+    """Threads are not among them: a replay takes the record's."""
+    for name in ("device", "precision"):
+        then, now = getattr(record.environment, name), getattr(again.environment, name)
+        if then and now != then:
+            yield f"The {name} differs: {now} now, {then} when recorded."
 
 
 def _run_of(record: Record, planner: Planner) -> Run:
