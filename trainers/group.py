@@ -88,8 +88,8 @@ class Group:
 
         `only` says for each run whether it takes the step.
         """
-        active = [True] if only is None else only.tolist()
-        if not any(active):
+        resting = [] if only is None else [run for run, own in enumerate(only.tolist()) if not own]
+        if len(resting) == len(self):
             return
         stacks = [stack for optimizer in optimizers for stack in optimizer.stacks]
         parameters = [parameter for stack in stacks for parameter in stack.parameters]
@@ -97,7 +97,7 @@ class Group:
         for stack in stacks:
             stack.take_gradients(list(islice(gradients, len(stack.parameters))))
         for optimizer in optimizers:
-            optimizer.step(self.progress, active)
+            optimizer.step(self.progress, resting)
 
     @torch.no_grad()
     def infer(

@@ -27,6 +27,7 @@ def train_group(configs: Sequence[Config], trials: Sequence[Trial]) -> None:
     """Train runs of one kind that differ only in their seeds and in scalars."""
     keep_freed_memory()
     torch.set_num_threads(trials[0].cpus)
+    torch.backends.cudnn.deterministic = True
     training = Training(configs, trials)
     stages = stage_ends(training.method)
     for iteration in trials[0].steps(training.iterations, training, stages=stages):

@@ -1,7 +1,8 @@
 """Optimisers for a group of runs, each run with its own settings and state."""
 
-from collections.abc import Mapping, Sequence
-from itertools import compress, cycle
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from typing import Any, Literal
 
 import torch
@@ -10,6 +11,9 @@ from torch import Tensor
 
 from trainers.section import Fraction, Section, Weight
 from trainers.stack import Stack
+
+Slot = tuple[Tensor, ...]
+"""Some of a run's weights, their gradient, and the optimiser's state for them."""
 
 
 class OptimSettings(Section):
@@ -29,7 +33,8 @@ class OptimSettings(Section):
     def initial_state(self, weights: Tensor) -> list[Tensor]:
         raise NotImplementedError
 
-    def step(self, weights: Tensor, gradient: Tensor, state: list[Tensor], rate: float) -> None:
+    def step(self, slots: Sequence[Slot], rate: float) -> None:
+        """Of all the slots in one call, which on a GPU takes little longer than one."""
         raise NotImplementedError
 
 
@@ -42,17 +47,18 @@ class Adam(OptimSettings):
     def initial_state(self, weights: Tensor) -> list[Tensor]:
         return [torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(())]
 
-    def step(self, weights: Tensor, gradient: Tensor, state: list[Tensor], rate: float) -> None:
-        mean, square, count = state
+    def step(self, slots: Sequence[Slot], rate: float) -> None:
+        weights, gradients, means, squares, counts = zip(*slots, strict=True)
+        torch._foreach_add_(counts, 1)
         # The kernel of torch.optim.Adam(fused=True). On a narrow network that class's bookkeeping
         # costs more than the update, and its first use imports the compiler.
         torch._fused_adam_(
-            [weights],
-            [gradient],
-            [mean],
-            [square],
-            [],
-            [count.add_(1)],
+            weights,
+            gradients,
+            means,
+            squares,
+            (),
+            counts,
             lr=rate,
             beta1=self.beta1,
             beta2=self.beta2,
@@ -71,34 +77,37 @@ class Sgd(OptimSettings):
     def initial_state(self, weights: Tensor) -> list[Tensor]:
         return [torch.zeros_like(weights)]
 
-    def step(self, weights: Tensor, gradient: Tensor, state: list[Tensor], rate: float) -> None:
-        (velocity,) = state
-        torch.add(gradient, velocity, alpha=self.momentum, out=velocity)
+    def step(self, slots: Sequence[Slot], rate: float) -> None:
+        weights, gradients, velocities = zip(*slots, strict=True)
+        torch._foreach_mul_(velocities, self.momentum)
+        torch._foreach_add_(velocities, gradients)
         if self.weight_decay:
-            velocity.add_(weights, alpha=self.weight_decay)
-        weights.sub_(velocity, alpha=rate)
+            torch._foreach_add_(velocities, weights, alpha=self.weight_decay)
+        torch._foreach_sub_(weights, velocities, alpha=rate)
 
 
 class Optimizer:
     def __init__(self, stacks: Sequence[Stack], settings: Sequence[OptimSettings]) -> None:
         self.stacks = stacks
-        self._slots = [
-            (own, scale, weights[at], gradient[at], own.initial_state(weights[at]))
-            for stack in stacks
-            for at, scale in stack.segments
-            for own, weights, gradient in zip(settings, stack.weights, stack.gradients, strict=True)
-        ]
+        self._state: list[Tensor] = []
+        self._alike: dict[tuple[OptimSettings, float], list[tuple[int, Slot]]] = defaultdict(list)
+        for stack in stacks:
+            for (at, scale), (run, own) in product(stack.segments, enumerate(settings)):
+                weights = stack.weights[run, at]
+                self._state += (state := own.initial_state(weights))
+                self._alike[own, scale].append((run, (weights, stack.gradients[run, at], *state)))
 
-    def step(self, progress: float, active: Sequence[bool] = (True,)) -> None:
-        """Runs that are not `active` keep their weights, which momentum would move."""
-        for settings, scale, weights, gradient, state in compress(self._slots, cycle(active)):
-            settings.step(weights, gradient, state, scale * settings.rate(progress))
+    def step(self, progress: float, resting: Collection[int] = ()) -> None:
+        """The `resting` runs keep their weights, which momentum would move."""
+        for (settings, scale), by_run in self._alike.items():
+            if slots := [slot for run, slot in by_run if run not in resting]:
+                settings.step(slots, scale * settings.rate(progress))
         for stack in self.stacks:
             stack.refresh()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"tensors": [tensor for *_, state in self._slots for tensor in state]}
+        return {"tensors": self._state}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for own, saved in zip(self.state_dict()["tensors"], state["tensors"], strict=True):
+        for own, saved in zip(self._state, state["tensors"], strict=True):
             own.copy_(saved)

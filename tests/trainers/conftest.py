@@ -1,6 +1,14 @@
 import pytest
+import torch
 
 from tests.trainers.runs import write_images, write_mnist, write_svhn
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if not torch.get_device_module(request.param).is_available():
+        pytest.skip("needs a GPU")
+    return request.param
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def weights(trial):
     return torch.cat([value.flatten() for own in networks.values() for value in own.values()])
 
 
-def run_interrupted(config, folder, after):
+def run_interrupted(config, folder, after, **fields):
     """Stop before iteration `after`, then go on from a checkpoint with everything built anew."""
     checkpoint = io.BytesIO()
 
@@ -69,7 +69,7 @@ def run_interrupted(config, folder, after):
             part.load_state_dict(state)
         yield from range(after, count)
 
-    trial = trial_for(config, folder, steps=first_part)
+    trial = trial_for(config, folder, steps=first_part, **fields)
     try:
         trainer.train(config, trial)
     except Killed:

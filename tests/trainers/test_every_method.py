@@ -51,26 +51,27 @@ def predictions(config, folder):
 
 
 @every_method
-def test_the_seed_alone_fixes_a_run(name, tmp_path):
+def test_the_seed_alone_fixes_a_run(name, device, tmp_path):
     config = small_config(name)
-    first = run(config, tmp_path / "first")
+    first = run(config, tmp_path / "first", device=device)
     assert first.ended is None
     assert all(math.isfinite(step["loss"] + step["target_accuracy"]) for step in first.curve)
     torch.manual_seed(1)
-    again, other = run(config, tmp_path / "again"), run(config, tmp_path / "other", seed=1)
+    again = run(config, tmp_path / "again", device=device)
+    other = run(config, tmp_path / "other", seed=1, device=device)
     assert again.curve == first.curve
     assert torch.equal(weights(again), weights(first))
     assert not torch.equal(weights(other), weights(first))
 
 
 @every_method
-def test_a_run_resumes_bit_identically_in_every_phase(name, tmp_path):
+def test_a_run_resumes_bit_identically_in_every_phase(name, device, tmp_path):
     config = small_config(name, iterations=6, precision="bf16")
-    unbroken = run(config, tmp_path / "unbroken")
+    unbroken = run(config, tmp_path / "unbroken", device=device)
     lengths = [phase.iterations for phase in Training([config], [unbroken]).phases]
     ends = list(accumulate(lengths))
     for after in [end - 1 for end in ends] + ends[:-1]:
-        resumed = run_interrupted(config, tmp_path / f"after{after}", after)
+        resumed = run_interrupted(config, tmp_path / f"after{after}", after, device=device)
         assert resumed.curve == unbroken.curve, after
         assert torch.equal(weights(resumed), weights(unbroken)), after
         for table in unbroken.dir.glob("*.csv"):
@@ -78,12 +79,13 @@ def test_a_run_resumes_bit_identically_in_every_phase(name, tmp_path):
 
 
 @every_method
-def test_a_kept_model_predicts_what_its_run_did(name, tmp_path):
+def test_a_kept_model_predicts_what_its_run_did(name, device, tmp_path):
     config = small_config(name, keep_predictions=True)
-    run(config, tmp_path)
+    run(config, tmp_path, device=device)
     method = Classifier(tmp_path).method
     found = method.group.infer(method.predict, task_of(config).test)[0]
-    np.testing.assert_allclose(found, np.load(tmp_path / "predictions.npz")["probabilities"], 1e-5)
+    kept = np.load(tmp_path / "predictions.npz")["probabilities"]
+    np.testing.assert_allclose(found, kept, 1e-5 if device == "cpu" else 1e-2)  # TF32
 
 
 @every_method
@@ -115,21 +117,21 @@ def test_target_labels_never_reach_training(name, tiny_digits, tmp_path):
 
 
 @every_method
-def test_a_run_in_a_group_equals_the_run_alone(name, tmp_path):
+def test_a_run_in_a_group_equals_the_run_alone(name, device, tmp_path):
     first = small_config(name, optim={"name": "sgd", "lr": 0.01})
     halved = {key: getattr(first.method, key) / 2 for key in first.method.scalars}
     second = small_config(name, halved, optim={"name": "sgd", "lr": 0.003})
-    trials = [trial_for(first, tmp_path / str(seed), seed=seed) for seed in range(2)]
+    trials = [trial_for(first, tmp_path / str(n), seed=n, device=device) for n in range(2)]
     trainer.fusing.train([first, second], trials)
-    alone = run(second, tmp_path / "alone", seed=1)
+    alone = run(second, tmp_path / "alone", seed=1, device=device)
     losses = [[step["loss"] for step in trial.curve] for trial in (trials[1], alone)]
     assert losses[0] == pytest.approx(losses[1], rel=2e-3)
 
 
 @every_method
-def test_weights_that_blow_up_end_a_run_as_diverged(name, tmp_path):
+def test_weights_that_blow_up_end_a_run_as_diverged(name, device, tmp_path):
     config = small_config(name, optim={"name": "sgd", "lr": 1e30}, iterations=6)
-    assert run(config, tmp_path).ended == "diverged"
+    assert run(config, tmp_path, device=device).ended == "diverged"
 
 
 @pytest.mark.parametrize("name", sorted(METHODS.keys() - GANS.keys()))

@@ -55,7 +55,7 @@ def test_outputs_gradients_and_statistics_are_each_runs_own(
 
 
 @LAYOUTS
-def test_bf16_convolutions_are_right_at_every_size(layout):
+def test_bf16_convolutions_are_right_at_every_size(layout, device):
     """oneDNN picks its kernel by size, and one of them is wrong on maps smaller than the filter."""
     draw = random.Random(0)
     torch.manual_seed(0)
@@ -66,11 +66,12 @@ def test_bf16_convolutions_are_right_at_every_size(layout):
             networks = [
                 nn.Sequential(nn.Conv2d(inputs, outputs, kernel, padding=padding), nn.Flatten())
                 .bfloat16()
-                .to(memory_format=torch.channels_last)
+                .to(device, memory_format=torch.channels_last)
                 for _ in range(runs)
             ]
             twin, fused = copy.deepcopy(networks[-1]).double(), Fused(networks, layout)
-            images = torch.randn(runs, rows, inputs, side, side).bfloat16().requires_grad_()
+            images = torch.randn(runs, rows, inputs, side, side, device=device)
+            images = images.bfloat16().requires_grad_()
             found, expected = fused(images), twin(images[-1].double())
             pull = torch.randn_like(found)
             ours = torch.autograd.grad(found, [images, *fused.parameters], pull)
@@ -84,16 +85,18 @@ def test_bf16_convolutions_are_right_at_every_size(layout):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("name", ["famcd", "lenet", "mcd"])
 @pytest.mark.parametrize("width", [2, 3, 5, 8])
-def test_a_broken_run_changes_no_bit_of_its_neighbours(name, width, dtype):
+def test_a_broken_run_changes_no_bit_of_its_neighbours(name, width, dtype, device, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+
     def gradients(broken):
         torch.manual_seed(0)
         networks = [classifier(name, width) for _ in range(3)]
-        streams = [torch.Generator().manual_seed(seed) for seed in range(3)]
-        stack = Stack(networks, streams, torch.device("cpu"), dtype)
+        streams = [torch.Generator(device).manual_seed(seed) for seed in range(3)]
+        stack = Stack(networks, streams, torch.device(device), dtype)
         if broken:
             stack.weights[1].fill_(torch.nan)
             stack.refresh()
-        loss = stack(torch.randn(3, 5, 3, 16, 16)).float().sin().sum()
+        loss = stack(torch.randn(3, 5, 3, 16, 16, device=device)).float().sin().sum()
         stack.take_gradients(torch.autograd.grad(loss, stack.parameters))
         return stack.gradients
 

@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_leaves
 
 from sweeper.errors import BadSetting
 from tests.trainers.method_runs import small_config
-from tests.trainers.runs import run, trial_for
+from tests.trainers.runs import run, run_interrupted, trial_for, weights
 from trainers.loop import Training
 from trainers.methods import METHODS
 from trainers.replayed import Replayed
@@ -74,11 +74,16 @@ def test_a_step_that_changes_over_time_is_refused(name, optim, problem):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @replayable
-def test_on_a_gpu_a_graph_trains_as_ordinary_steps_do(name, tmp_path):
-    def losses(graph):
-        sgd = {"name": "sgd", "lr": 0.01}
-        config = small_config(name, optim=sgd, iterations=10, cuda_graph=graph)
-        return [step["loss"] for step in run(config, tmp_path, device="cuda").curve]
-
-    assert losses(True) == pytest.approx(losses(False), rel=1e-2)
+def test_on_a_gpu_a_graph_trains_and_resumes_as_ordinary_steps_do(name, precision, tmp_path):
+    graph, ordinary = (
+        small_config(name, iterations=12, precision=precision, cuda_graph=on)
+        for on in (True, False)
+    )
+    expected = run(ordinary, tmp_path / "ordinary", device="cuda")
+    unbroken = run(graph, tmp_path / "unbroken", device="cuda")
+    resumed = run_interrupted(graph, tmp_path / "resumed", 6, device="cuda")
+    for found in (unbroken, resumed):
+        assert found.curve == expected.curve
+        assert torch.equal(weights(found), weights(expected))
