@@ -17,9 +17,9 @@ MACHINE = Node(cpus=8, gpus=0)
 
 def agenda_of(sweep, node=MACHINE, keep_going=False):
     dispatch = Dispatch(sweep.planner, sweep.store.root, ship=False)
-    sweep.save()
+    plan = sweep.save()
     dispatch.launch.token_file.touch()
-    progress = Progress(Console(file=io.StringIO()), sweep.store, "score", 1)
+    progress = Progress(Console(file=io.StringIO()), sweep.store, plan, 1)
     placement = Placement(sweep.study.resources, [node], on_cluster=False)
     return Agenda(sweep, dispatch, placement, progress, keep_going)
 

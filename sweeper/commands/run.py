@@ -76,10 +76,10 @@ def _train(
 
     with ExitStack() as context:
         with _writing(store, BadInput):
-            sweep.save()
+            plan = sweep.save()
             dispatch.launch.token_file.touch()
         context.callback(dispatch.launch.token_file.unlink, missing_ok=True)
-        progress = Progress(console, store, study.metric.name, len(runs))
+        progress = Progress(console, store, plan, len(runs))
         agenda = Agenda(sweep, dispatch, placement, progress, keep_going)
         context.callback(agenda.claims.release_all)
         try:

@@ -11,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sweeper.planning.run import Run
+from sweeper.report.axes import axes_of, describe_draw
+from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
 from sweeper.study.duration import spoken
@@ -20,8 +22,9 @@ STYLES = {"failed": "red", "diverged": "yellow", "pruned": "dim"}
 
 
 class Progress:
-    def __init__(self, console: Console, store: Store, metric: str, total: int) -> None:
-        self.console, self.store, self.metric, self.total = console, store, metric, total
+    def __init__(self, console: Console, store: Store, plan: Plan, total: int) -> None:
+        self.console, self.store, self.plan, self.total = console, store, plan, total
+        self.metric, self._axes = plan.study.metric.name, axes_of(plan)
         self.ended = 0
         self._running: dict[str, Run] = {}
         self._began: float | None = None
@@ -47,7 +50,7 @@ class Progress:
         self._running = {key: run for key, run in self._running.items() if key not in ids}
 
     def note(self, run: Run, text: str) -> None:
-        self._say(f"{run.id[:8]} ({described(run)}) {text}", "yellow")
+        self._say(f"{run.id[:8]} ({self._described(run)}) {text}", "yellow")
 
     def finished(self, runs: Sequence[Run], records: Sequence[Record]) -> None:
         """A group ends at once, so only its last line can tell the time left."""
@@ -60,9 +63,9 @@ class Progress:
             return
         value = record.metrics.get(self.metric)
         result = record.error or (f"{self.metric}={value:.5g}" if value is not None else "")
-        parts = [f"[{self.ended}/{self.total}] {record.status}", run.id[:8], described(run), result]
+        parts = [f"[{self.ended}/{self.total}] {record.status}", run.id[:8], self._described(run)]
         left = self._time_left() if with_time_left and not self.console.is_terminal else ""
-        parts += [spoken(record.seconds), left]
+        parts += [result, spoken(record.seconds), left]
         self._say("  ".join(filter(None, parts)), STYLES.get(record.status))
 
     def _say(self, line: str, style: str | None) -> None:
@@ -81,11 +84,15 @@ class Progress:
         for run in list(self._running.values())[:ROWS_SHOWN]:
             share = self.store.progress(run.id)
             bar = ProgressBar(1 if share else None, share, width=30)
-            rows.add_row(bar, Text(described(run), no_wrap=True, overflow="ellipsis"))
+            rows.add_row(bar, Text(self._described(run), no_wrap=True, overflow="ellipsis"))
         return rows
 
-
-def described(run: Run) -> str:
-    given = run.recipe.given
-    values = {key: given[key] for key in given if key in run.recipe.swept} | {"seed": run.seed}
-    return " ".join(f"{k}={v:.4g}" if type(v) is float else f"{k}={v}" for k, v in values.items())
+    def _described(self, run: Run) -> str:
+        """As the report does."""
+        parts = [
+            axis.describe(axis.position(value))
+            if (axis := self._axes.get(name))
+            else describe_draw(self.plan, name, value)
+            for name, value in run.recipe.coordinates.items()
+        ]
+        return ", ".join([*parts, f"seed {run.seed}"])

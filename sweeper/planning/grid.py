@@ -1,6 +1,7 @@
 """A study without a search: every run is known from the start."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 from sweeper.planning.groups import grouped
 from sweeper.planning.ledger import Ledger, Order
@@ -24,7 +25,9 @@ class Grid:
                 ids = {run.seed: run.id for run in runs}
                 self.cells.append(Cell(variant=place.variant, point=point, runs=ids))
         # Seed by seed, so that a study stopped half-way still shows every cell.
-        self.runs = {run.id: run for runs in zip(*by_cell.values(), strict=True) for run in runs}
+        self.runs: dict[str, Run] = {}
+        for run in chain(*zip(*by_cell.values(), strict=True)):
+            self.runs.setdefault(run.id, run)  # as in reports, the first cell names a shared run
         self._ordered = False
 
     def advance(self, finished: Iterable[str] = ()) -> list[Order]:

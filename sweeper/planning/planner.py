@@ -106,6 +106,7 @@ class Planner:
         return Recipe(
             given=given,
             swept=frozenset(key for key in given if not place.paths[key].startswith("config.")),
+            coordinates=self._coordinates(place, given),
             config=config,
             inputs=inputs,
             read_for_inputs=read_for_inputs,
@@ -117,12 +118,7 @@ class Planner:
 
     def applicable_point(self, place: Place, recipe: Recipe) -> dict[str, Any]:
         """Less the axes that set nothing in this config."""
-        return {
-            axis: value
-            for axis, value in place.point.items()
-            if isinstance(self.study.grid[axis], dict)
-            or any(is_within(key, axis) for key in recipe.given)
-        }
+        return {axis: value for axis, value in place.point.items() if axis in recipe.coordinates}
 
     def refuse_dead_settings(self) -> None:
         """Call once every config has been resolved."""
@@ -132,6 +128,18 @@ class Planner:
             )
         for entry in set(self.study.untracked) - self.files.matched:
             raise self.loaded.problem("untracked", f"no setting or argument is called {entry}")
+
+    def _coordinates(self, place: Place, given: dict[str, Any]) -> dict[str, Any]:
+        variant = {} if place.variant is None else {"variant": place.variant}
+        point = {
+            axis: value
+            for axis, value in place.point.items()
+            if isinstance(self.study.grid[axis], dict) or any(is_within(key, axis) for key in given)
+        }
+        drawn = {
+            key: value for key, value in given.items() if place.paths[key].startswith("search.")
+        }
+        return variant | point | drawn
 
     def _note_what_applies(
         self, place: Place, given: dict[str, Any], resolved: dict[str, Any]

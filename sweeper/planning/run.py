@@ -20,6 +20,8 @@ class Recipe:
     """Flat, as the study sets it, less the keys that do not apply."""
     swept: frozenset[str]
     """The keys that its variant, grid point or draw sets."""
+    coordinates: dict[str, Any]
+    """Its variant, grid point and draw, as the study names them."""
     config: dict[str, Any]
     """Nested, with the defaults filled in."""
     inputs: dict[str, Input]

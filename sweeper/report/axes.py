@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from sweeper.report.text import distinct_settings, is_number, printable
+from sweeper.report.text import distinct_settings, is_number, printable, setting
 from sweeper.store.plan import Plan
 
 VARIANT = "variant"
@@ -62,6 +62,10 @@ def _identity(value: Any) -> Any:
 
 def label_of(plan: Plan, name: str) -> str:
     return printable(plan.labels.get(name, name))
+
+
+def describe_draw(plan: Plan, key: str, value: Any) -> str:
+    return f"{label_of(plan, key)} = {setting(value)}"
 
 
 def axes_of(plan: Plan) -> dict[str, Axis]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sweeper.pareto import non_dominated
-from sweeper.report.axes import VARIANT, Place, axes_of, label_of
+from sweeper.report.axes import VARIANT, Place, axes_of, describe_draw, label_of
 from sweeper.report.contest import Contest, rank
 from sweeper.report.samples import Repeats, Run
-from sweeper.report.text import Digits, count, setting
+from sweeper.report.text import Digits, count
 from sweeper.store.plan import Cell, Plan
 from sweeper.store.record import Record
 from sweeper.study.search_block import Objective
@@ -208,7 +208,7 @@ class Evidence:
         return ", ".join(self.axes[name].describe(place[name]) for name in shown)
 
     def describe_point(self, point: Point, only: Collection[str] | None = None) -> str:
-        drawn = (f"{self.label(key)} = {setting(v)}" for key, v in point.cell.drawn.items())
+        drawn = (describe_draw(self.plan, key, v) for key, v in point.cell.drawn.items())
         return ", ".join(filter(None, (self.describe(point.place, only), *drawn)))
 
     def values_at(self, place: Place) -> dict[str, Any]:

@@ -86,7 +86,25 @@ def test_a_terminal_gets_a_live_display_with_the_time_left(project):
     project.study("grid: {x: ['[red]']}")
     project.environment |= {"TERM": "xterm", "TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1"}
     output = project.run()
-    assert "0/1 runs  about" in output and "x=[red] seed=0" in output and "[1/1]" not in output
+    assert "0/1 runs  about" in output and "[1/1]" not in output
+    assert "x = [red], seed 0" in output
+
+
+def test_progress_names_a_run_as_the_report_does(project):
+    project.trainer("""
+        import sweeper
+        train = sweeper.Trainer(train=lambda c, t: {"score": c["x"]}, labels={"x": "Rate"})
+    """)
+    project.study("""
+        grid: {task: {A → B: {source: a, target: b}}}
+        variants: {searched: {depth: 2}, fixed: {x: 3}}
+        search: {space: {x: [0.25]}, trials: 1, confirm: {seeds: 0}}
+    """)
+    lines = [line.split("  ") for line in project.run().splitlines() if "] done" in line]
+    assert sorted(line[2] for line in lines) == [
+        "fixed, task = A → B, seed 0",
+        "searched, task = A → B, Rate = 0.25, seed 0",
+    ]
 
 
 def test_what_cannot_be_trusted_or_reached_is_refused(project):

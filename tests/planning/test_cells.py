@@ -127,3 +127,11 @@ def test_a_missing_trainer_or_file_is_named(project, override, message):
     project.write("train.csv", "")
     with pytest.raises(BadInput, match=message):
         project.run_ids(override)
+
+
+def test_a_run_that_cells_share_is_named_after_the_first(project):
+    project.trainer()
+    project.study("config: {x: 1}\nvariants: {full: {}, same: {x: 1}}")
+    with project.sweep() as sweep:
+        (run,) = sweep.source.runs.values()
+    assert run.recipe.coordinates == {"variant": "full"}
