@@ -2,14 +2,17 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
 from rich.console import Console
 
 from sweeper.execution.machine import this_machine
+from sweeper.planning.groups import _is_timed
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import Sweep
+from sweeper.report.text import count, listing
 from sweeper.store.plan import title_of
 from sweeper.study.duration import spoken
 
@@ -40,8 +43,8 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
         )
     console.out("{study}: {total} runs, {done} done, {todo} to do".format(**summary))
     if set(summary["reasons"]) != {"new"}:
-        for reason, count in summary["reasons"].items():
-            console.out(f"  {count} {reason}")
+        for reason, runs in summary["reasons"].items():
+            console.out(f"  {runs} {reason}")
     if any(reason.startswith("code changed") for reason in summary["reasons"]):
         console.out("  If the change cannot affect results, --accept-code takes the earlier runs.")
     console.out(_data(sweep))
@@ -63,6 +66,8 @@ def print_plan(sweep: Sweep, console: Console) -> None:
         console.out(f"{path} is left out of the configs that it does not apply to.")
     if sizes := [size for order in sweep.first_orders if (size := len(order.runs)) > 1]:
         console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
+    for line in (*_unused_fuse(sweep), *_kept_checkpoints(sweep)):
+        console.out(line)
     if not this_machine().slots(study.resources.cpus, study.resources.gpus or 0):
         console.out(
             "A run asks for more than this machine has, so it needs a cluster.", style="red"
@@ -77,6 +82,33 @@ def _data(sweep: Sweep) -> str:
         return "Data in the runs' ids: none. If they read files, list those under the key inputs."
     more = f" and {len(data) - 10} more" * (len(data) > 10)
     return f"Data in the runs' ids: {', '.join(data[:10])}{more}"
+
+
+def _unused_fuse(sweep: Sweep) -> Iterator[str]:
+    study = sweep.study
+    obstacles = {
+        "the trainer cannot train runs as a group": sweep.planner.trainer.fusing is None,
+        "a search trains each run alone": study.search is not None,
+        "under a timeout, or to report seconds, each run trains alone": _is_timed(study),
+    }
+    if (study.resources.fuse or 1) > 1 and (why := next(filter(obstacles.get, obstacles), None)):
+        yield f"resources.fuse has no effect: {why}."
+
+
+def _kept_checkpoints(sweep: Sweep) -> Iterator[str]:
+    """Only the trainer knows a run's number of steps. Remote storage is too slow to ask."""
+    storage = sweep.study.checkpoints.storage or ""
+    if "://" in storage or not sweep.study.checkpoints.share:
+        return
+    place = sweep.loaded.path("checkpoints.storage", storage) if storage else sweep.store.root
+    if not (place / "stages").is_dir():
+        return
+    from sweeper.execution.checkpoints import kept_lengths  # pyarrow takes a while to import
+
+    kept = [(order.runs, kept_lengths(str(place), order.runs)) for order in sweep.first_orders]
+    if runs := sum(len(group) for group, ends in kept if ends):
+        steps = listing(map(str, sorted({end for _, ends in kept for end in ends})), 5, ", ")
+        yield f"{count(runs, 'run')} will go on from a kept checkpoint (step {steps}), if longer."
 
 
 def _missing(sweep: Sweep) -> dict[str, Run]:

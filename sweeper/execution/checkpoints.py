@@ -30,7 +30,7 @@ class Checkpointer:
         self._place = settings.storage or str(store.root)
         self._ids = ids = [member.run_id for member in members]
         self._name = "checkpoint.pt" if len(ids) == 1 else f"checkpoint-{digest_of(ids)[:8]}.pt"
-        self._stage_ids = _stages_of(members)
+        self._stage_ids = _stages_of([member.stage_ids for member in members])
         self._own: CheckpointFolder | None = None
         self._started, self._earlier_seconds = time.monotonic(), 0.0
 
@@ -87,8 +87,7 @@ class Checkpointer:
     ) -> int:
         shared = [(end, name) for name, end in ends.items() if end <= count]
         if LENGTH in self._stage_ids:
-            shorter = (int(name.removesuffix(".pt")) for name in self._stage(LENGTH).names())
-            shared += [(end, LENGTH) for end in shorter if end < count]
+            shared += [(end, LENGTH) for end in _ends_in(self._stage(LENGTH)) if end < count]
         furthest = [(self._stage(name), f"{end}.pt") for end, name in sorted(shared, reverse=True)]
         states = (folder.load(name) for folder, name in [(own, self._name), *furthest])
         if (state := next(filter(None, states), None)) is None:
@@ -103,12 +102,22 @@ class Checkpointer:
         return int(state["step"])
 
 
-def _stages_of(members: Sequence[Member]) -> dict[str, str]:
+def _stages_of(each: Sequence[dict[str, str]]) -> dict[str, str]:
     """A group shares nothing with others, but the same group can go on from a shorter study."""
-    if len(members) == 1:
-        return members[0].stage_ids
-    lengths = [member.stage_ids.get(LENGTH) for member in members]
+    if len(each) == 1:
+        return each[0]
+    lengths = [stage_ids.get(LENGTH) for stage_ids in each]
     return {LENGTH: digest_of(lengths)[:ID_LENGTH]} if all(lengths) else {}
+
+
+def _ends_in(stage: CheckpointFolder) -> list[int]:
+    return [int(name.removesuffix(".pt")) for name in stage.names()]
+
+
+def kept_lengths(place: str, group: Sequence[Run]) -> list[int]:
+    """The steps after which this group, at another length, ended and kept its checkpoint."""
+    stage = _stages_of([run.stage_ids for run in group]).get(LENGTH)
+    return _ends_in(CheckpointFolder(place, "stages", stage)) if stage else []
 
 
 def discard_stages(settings: Checkpoints, store: Store, runs: Iterable[Run]) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.project import SQUARE
 from tests.without_ray import work_through
 
 TRAINER = """
@@ -84,3 +85,29 @@ def test_a_longer_study_goes_on_from_a_groups_kept_checkpoint(project):
         records = project.store.records_of(work_through(project)).values()
     assert project.notes() == [[[step, [1, 2]]] for step in range(3)]
     assert [record.metrics["score"] for record in records] == [3, 3]
+
+
+@pytest.mark.parametrize("more", ["", "resources: {fuse: 2}", "checkpoints.storage: elsewhere"])
+def test_plan_says_which_runs_have_a_kept_checkpoint(project, more):
+    project.trainer(TRAINER)
+    project.study(f"config: {{epochs: 3}}\ngrid: {{x: [1, 2, 3]}}\n{more}")
+    work_through(project, "config.epochs=2", "grid.x=[1, 2]", "checkpoints.keep=true")
+    said = project.sweeper("plan", "study.yaml")
+    assert "\n2 runs will go on from a kept checkpoint (step 2), if longer.\n" in said
+    assert "no effect" not in said
+    assert "kept" not in project.sweeper("plan", "study.yaml", "--set", "checkpoints.share=false")
+
+
+@pytest.mark.parametrize(
+    ("trainer", "study", "why"),
+    [
+        (SQUARE, "config: {x: 1}", "the trainer cannot"),
+        (TRAINER, "config: {x: 1}\ntimeout: 60", "under a timeout"),
+        (TRAINER, "search: {space: {x: [1, 2]}, trials: 2}", "a search"),
+    ],
+    ids=["plain", "timed", "search"],
+)
+def test_plan_says_why_fuse_has_no_effect(project, trainer, study, why):
+    project.trainer(trainer)
+    project.study(f"{study}\nresources: {{fuse: 2}}")
+    assert f"resources.fuse has no effect: {why}" in project.sweeper("plan", "study.yaml")
