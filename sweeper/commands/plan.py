@@ -77,11 +77,10 @@ def print_plan(sweep: Sweep, console: Console) -> None:
 
 
 def _data(sweep: Sweep) -> str:
-    plan = sweep.plan()
-    if not (data := [*plan.data, *plan.files]):
+    descriptions, files = sweep.data()
+    if not (data := [*descriptions, *files]):
         return "Data in the runs' ids: none. If they read files, list those under the key inputs."
-    more = f" and {len(data) - 10} more" * (len(data) > 10)
-    return f"Data in the runs' ids: {', '.join(data[:10])}{more}"
+    return f"Data in the runs' ids: {listing(data, 10, ', ')}"
 
 
 def _unused_fuse(sweep: Sweep) -> Iterator[str]:

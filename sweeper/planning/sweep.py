@@ -54,26 +54,30 @@ class Sweep:
         planner.refuse_dead_settings()
         self.first_orders = self.source.advance()
 
-    def plan(self) -> Plan:
-        loaded, trainer, root = self.loaded, self.planner.trainer, self.store.root
+    def data(self) -> tuple[list[str], dict[str, str]]:
+        """The descriptions of the runs' inputs, and the digests of those that are plain files."""
         recipes = {run.recipe.digest: run.recipe for run in self.source.runs.values()}.values()
         inputs = [data for recipe in recipes for data in recipe.inputs.values()]
-        codes = {recipe.code_digest: recipe.code for recipe in recipes}.values()
+        files = {data.path: data.digest for data in inputs if isinstance(data, InputFile)}
+        return (
+            list(dict.fromkeys(data.description for data in inputs if data.description)),
+            {os.path.relpath(path, self.loaded.workdir): digest for path, digest in files.items()},
+        )
+
+    def plan(self) -> Plan:
+        loaded, trainer, root = self.loaded, self.planner.trainer, self.store.root
+        descriptions, files = self.data()
         return Plan(
             study=self.study,
             file=os.path.relpath(loaded.file.resolve(), root) if loaded.file else None,
             profile=loaded.profile,
             overrides=loaded.overrides,
-            data=list(dict.fromkeys(data.description for data in inputs if data.description)),
+            data=descriptions,
             cells=self.source.cells,
             pruned=self.source.pruned,
             undrawn=self.source.undrawn,
-            code={file: digest for code in codes for file, digest in code.items()},
-            files={
-                os.path.relpath(data.path, loaded.workdir): data.digest
-                for data in inputs
-                if isinstance(data, InputFile)
-            },
+            code={file: digest for code in self._codes().values() for file, digest in code.items()},
+            files=files,
             labels=dict(trainer.labels),
             oracle_metrics=sorted(trainer.oracle_metrics),
             task_keys=sorted(trainer.task_keys),
@@ -83,13 +87,14 @@ class Sweep:
     def save(self) -> Plan:
         self.source.save()
         self.planner.files.note_outputs()
-        for digest, files in {
-            run.recipe.code_digest: run.recipe.code for run in self.source.runs.values()
-        }.items():
+        for digest, files in self._codes().items():
             self.store.write_code(digest, files)
         plan = self.plan()
         self.store.write_plan(plan)
         return plan
+
+    def _codes(self) -> dict[str, dict[str, str]]:
+        return {run.recipe.code_digest: run.recipe.code for run in self.source.runs.values()}
 
 
 @contextmanager

@@ -78,6 +78,16 @@ def test_a_data_file_counts_by_content_and_an_output_does_not(project):
     assert reasons(project, "config.data=moved.csv") != {}
 
 
+def test_plan_names_each_data_file_once(project):
+    project.trainer()
+    project.study("config: {data: data/a.csv}\ngrid: {x: [1, 2]}\ninputs: [vocabulary]")
+    project.write("data/a.csv", "1,2")
+    project.write("vocabulary/words", "a")
+    assert "Data in the runs' ids: vocabulary, data/a.csv\n" in project.sweeper(
+        "plan", "study.yaml"
+    )
+
+
 def test_what_a_trainer_creates_does_not_become_an_input(project):
     project.trainer("""
         def train(config, trial):
