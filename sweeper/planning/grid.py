@@ -36,6 +36,7 @@ class Grid:
         self._ordered = True
         study, fusing = self.planner.study, self.planner.trainer.fusing
         groups = grouped(list(self.runs.values()), study, fusing, self.device)
+        # Without its diverged runs a group loses its checkpoint, but they may be why it failed.
         missing = ([run for run in group if not self.ledger.result(run)] for group in groups)
         return [Order(tuple(group)) for group in missing if group]
 

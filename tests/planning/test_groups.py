@@ -111,3 +111,48 @@ def test_plan_says_why_fuse_has_no_effect(project, trainer, study, why):
     project.trainer(trainer)
     project.study(f"{study}\nresources: {{fuse: 2}}")
     assert f"resources.fuse has no effect: {why}" in project.sweeper("plan", "study.yaml")
+
+
+DIVERGING = (
+    TRAINER.replace(
+        "count.steps += 1",
+        """count.steps += 1
+            if step == 2 and os.path.exists("kill"):
+                raise KeyboardInterrupt
+            for config, trial in zip(configs, trials):
+                with suppress(*CAUGHT):
+                    trial.report(loss=float("nan") if (config["x"], step) == (1, 1) else 0)""",
+    ).replace(
+        "for trial in trials:", "for trial in [trial for trial in trials if not trial.ended]:"
+    )
+    + """
+    from contextlib import suppress
+    from sweeper.trial import RunEnded
+"""
+)
+TRIO = "config: {epochs: 3}\ngrid: {x: [1, 2, 3]}\nresources: {fuse: 3}\ncheckpoints: {every: 1e-9}"
+
+
+def statuses(project):
+    return [record.status for record in project.store.records_of(work_through(project)).values()]
+
+
+def test_a_group_killed_after_a_run_diverged_goes_on_from_its_checkpoint(project, monkeypatch):
+    monkeypatch.setattr("sweeper.execution.checkpoints.MAX_SHARE_OF_TIME", float("inf"))
+    project.trainer(DIVERGING.replace("*CAUGHT", "RunEnded"))
+    project.study(TRIO)
+    kill = project.write("kill", "")
+    with pytest.raises(KeyboardInterrupt):
+        work_through(project)
+    kill.unlink()
+    assert statuses(project) == ["diverged", "done", "done"]
+    assert project.notes() == [[[step, [1, 2, 3]]] for step in range(3)]
+
+
+def test_a_group_that_a_diverged_run_broke_starts_anew_without_it(project):
+    project.trainer(DIVERGING.replace("*CAUGHT", ""))
+    project.study(TRIO)
+    assert statuses(project) == ["diverged", "failed", "failed"]
+    project.notes(clear=True)
+    assert statuses(project) == ["diverged", "done", "done"]
+    assert project.notes() == [[[step, [2, 3]]] for step in range(3)]
