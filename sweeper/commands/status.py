@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
+from sweeper.execution.hopeless import error_kind
 from sweeper.store.claims import Claims
 from sweeper.store.plan import Plan
 from sweeper.store.runs import Store
@@ -17,7 +18,7 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
     failures: dict[str, list[str]] = {}
     for record in records.values():
         if record.status == "failed":
-            failures.setdefault(record.error or "", []).append(record.run_id)
+            failures.setdefault(error_kind(record.error), []).append(record.run_id)
     return {
         "study": plan.title,
         "total": len(ids) + plan.undrawn,
@@ -25,7 +26,7 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
         "todo": len(open_ids) + plan.undrawn,
         **{status: counts[status] for status in ("diverged", "pruned", "failed")},
         "running": {i: store.progress(i) for i in open_ids if claims.is_running(i)},
-        "failures": failures,
+        "failures": {records[alike[0]].error or "": alike for alike in failures.values()},
     }
 
 

@@ -107,6 +107,14 @@ def test_progress_names_a_run_as_the_report_does(project):
     ]
 
 
+def test_status_groups_errors_that_differ_only_in_their_numbers(project):
+    project.trainer("def train(config, trial): raise ValueError(f'bad {config[\"x\"]}')")
+    project.study("grid: {x: [1, 2, size]}")
+    ids = work_through(project).run_ids
+    wanted = {"ValueError: bad 1": ids[:2], "ValueError: bad size": ids[2:]}
+    assert project.counts("status")["failures"] == wanted
+
+
 def test_what_cannot_be_trusted_or_reached_is_refused(project):
     project.trainer()
     project.study("config: {x: 1}")
