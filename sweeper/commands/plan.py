@@ -59,8 +59,7 @@ def print_plan(sweep: Sweep, console: Console) -> None:
     study, summary = sweep.study, plan_summary(sweep)
     announce(sweep, summary, console)
     for variant, own in study.all_variants.items():
-        swept = [*study.grid, *(study.search.space if study.search else ())]
-        if fixed := [key for key in swept if key in own]:
+        if fixed := [key for key in study.swept if key in own]:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
     for path in sorted(sweep.planner.dropped):
         console.out(f"{path} is left out of the configs that it does not apply to.")

@@ -43,7 +43,6 @@ def show_run(store: Store, start: str, console: Console) -> None:
 
     labels = next((plan.labels for plan in store.plans() if record.run_id in plan.run_ids), {})
     files, folder = store.files(record.run_id), store.folder(record.run_id) / "figures"
-    folder.mkdir(exist_ok=True)
     paths = [*sorted(files.glob("*")), *write_run_figures(record, files, folder, labels)]
     console.out("\n" + "\n".join(map(str, paths)))
 

@@ -23,12 +23,7 @@ def trials(evidence: Evidence) -> "DataFrame":
     owners = _owners(evidence)
     runs = [evidence.runs[run_id] for run_id in owners]
     points = [sharing[0] for sharing in owners.values()]
-    first: Columns = {
-        "run_id": [run.id for run in runs],
-        "status": [run.status for run in runs],
-        "seed": [run.seed for run in runs],
-        **_identity(evidence, points),
-    }
+    first = _run_columns(runs) | _identity(evidence, points)
     if evidence.search:
         fresh = {run_id for point in evidence.points for run_id in point.fresh.ids}
         first["confirmation"] = [run.id in fresh for run in runs]
@@ -117,12 +112,7 @@ def curves(evidence: Evidence) -> "DataFrame":
         for number, step in enumerate(run.record.curve, start=1)
     ]
     points = [point for _, point, _, _ in steps]
-    first: Columns = {
-        "run_id": [run.id for run, *_ in steps],
-        "status": [run.status for run, *_ in steps],
-        "seed": [run.seed for run, *_ in steps],
-        **_identity(evidence, points),
-    }
+    first = _run_columns([run for run, *_ in steps]) | _identity(evidence, points)
     keys = _apart(_settings(evidence, points), "config", {*first, "step"})
     first |= keys | {"step": [number for _, _, number, _ in steps]}
     names = dict.fromkeys(name for *_, step in steps for name in step)
@@ -148,6 +138,14 @@ def _seconds(run: Run) -> float:
     return run.metrics.get("seconds", run.record.seconds) if run.record else float("nan")
 
 
+def _run_columns(runs: list[Run]) -> Columns:
+    return {
+        "run_id": [run.id for run in runs],
+        "status": [run.status for run in runs],
+        "seed": [run.seed for run in runs],
+    }
+
+
 def _identity(evidence: Evidence, points: list[Point]) -> Columns:
     numbers: Columns = {"point": [p.cell.number for p in points]} if evidence.search else {}
     return {VARIANT: [point.cell.variant for point in points]} | numbers
@@ -156,10 +154,9 @@ def _identity(evidence: Evidence, points: list[Point]) -> Columns:
 def _settings(evidence: Evidence, points: list[Point]) -> Columns:
     """Where a variant fixes a swept key, the value is the variant's."""
     variants = evidence.study.all_variants
-    keys = [*evidence.study.grid, *(evidence.search.space if evidence.search else ())]
     cells = (point.cell for point in points)
     return _key_columns(
-        keys, [variants.get(c.variant or "", {}) | c.point | c.drawn for c in cells]
+        evidence.study.swept, [variants.get(c.variant or "", {}) | c.point | c.drawn for c in cells]
     )
 
 

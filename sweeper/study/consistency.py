@@ -21,7 +21,7 @@ def inconsistencies(study: Study) -> Iterator[Problem]:
     yield from _size(study)
     yield from _exclusions(study)
     yield from _search(study)
-    swept = [*study.grid, *(study.search.space if study.search else ()), "variant"]
+    swept = [*study.swept, "variant"]
     for index, entry in enumerate(study.report):
         for place, key in entry.swept_keys().items():
             if key not in swept:

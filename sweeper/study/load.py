@@ -117,7 +117,7 @@ def _override(option: str) -> Layer:
 def _overruled(changes: list[Layer], study: Study) -> Iterator[tuple[str, str]]:
     """A `--set` of a key that is swept would change nothing."""
     for key in (key for change in changes for key in change.get("config", ())):
-        if key in study.grid or (study.search and key in study.search.space):
+        if key in study.swept:
             block = "grid" if key in study.grid else "search.space"
             yield f"config.{key}", f"is swept; to fix it, --set '{block}.{key}=[VALUE]'"
 

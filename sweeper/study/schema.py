@@ -138,6 +138,11 @@ class Study(Section):
         }
 
     @property
+    def swept(self) -> list[str]:
+        """The grid's axes, then the search's dimensions."""
+        return [*self.grid, *(self.search.space if self.search else ())]
+
+    @property
     def baseline_variant(self) -> str | None:
         return self.baseline or next(iter(self.all_variants), None)
 
