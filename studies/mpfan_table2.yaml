@@ -16,7 +16,7 @@ variants:
     method.name: source_only
     optim: {name: sgd, lr: 0.01, schedule: anneal}
   RevGrad: {method.name: dann, method.adversarial_weight: 0.1}
-  ADDA: {method.name: adda}
+  ADDA: {method.name: adda, method.align_on: features}
   MSTN: {method.name: mstn, method.align_on: features, optim.schedule: anneal}
   PFAN: {method.name: pfan, method.align_on: features, optim.schedule: anneal}
   MPFAN:
