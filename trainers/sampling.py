@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Generator, Tensor
 
+from trainers.state import captured, restored
+
 
 def drawn(
     streams: Sequence[Generator], sampler: Callable[..., Tensor], *arguments: object
@@ -40,8 +42,7 @@ class BalancedRows:
         return self.rows[self.starts + offsets].flatten(1)
 
     def state_dict(self) -> dict[str, list[Tensor]]:
-        return {"streams": [stream.get_state() for stream in self.streams]}
+        return {"streams": captured(self.streams)}
 
     def load_state_dict(self, state: dict[str, list[Tensor]]) -> None:
-        for stream, saved in zip(self.streams, state["streams"], strict=True):
-            stream.set_state(saved.cpu())
+        restored(self.streams, state["streams"], self.rows.device)

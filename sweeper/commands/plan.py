@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from sweeper.execution.machine import this_machine
-from sweeper.planning.groups import _is_timed
+from sweeper.planning.groups import is_timed
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import Sweep
 from sweeper.report.text import count, listing
@@ -87,7 +87,7 @@ def _unused_fuse(sweep: Sweep) -> Iterator[str]:
     obstacles = {
         "the trainer cannot train runs as a group": sweep.planner.trainer.fusing is None,
         "a search trains each run alone": study.search is not None,
-        "under a timeout, or to report seconds, each run trains alone": _is_timed(study),
+        "under a timeout, or to report seconds, each run trains alone": is_timed(study),
     }
     if (study.resources.fuse or 1) > 1 and (why := next(filter(obstacles.get, obstacles), None)):
         yield f"resources.fuse has no effect: {why}."

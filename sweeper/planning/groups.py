@@ -18,7 +18,7 @@ def grouped(
     Batched kernels round differently from plain ones, so groups follow from the whole study, and
     not from what is done or from the number of cores: the same study resumes in the same groups.
     """
-    if fusing is None or _is_timed(study):
+    if fusing is None or is_timed(study):
         return [[run] for run in runs]
     groups: list[list[Run]] = []
     filling: dict[Hashable, list[Run]] = {}
@@ -41,7 +41,7 @@ def _advised_size(fusing: Fusing, run: Run, device: str, runs: int) -> int:
     return min(limit, runs // FEWEST_CPU_JOBS) if device == "cpu" else limit
 
 
-def _is_timed(study: Study) -> bool:
+def is_timed(study: Study) -> bool:
     """A run in a group has no time of its own, only a share of the group's."""
     shown = {getattr(entry.settings, "metric", None) for entry in study.report}
     return "seconds" in {study.metric.name, *shown} or study.timeout is not None

@@ -78,9 +78,14 @@ class Method(ABC, Generic[SettingsT]):
     open_ended: ClassVar[bool] = False
     """It has one phase, whose steps ignore its length, so a longer run can go on from a shorter."""
     replayable: ClassVar[bool] = False
-    """Every step makes the same calls on the same memory, and reads no value back."""
+    """Every step makes the same calls on the same memory, and reads no value back. It is not
+    inherited: a subclass's ramp would be frozen without a word."""
     trains_alone: ClassVar[bool] = False
     """Its networks read generated images, through which one run's NaN could reach its group."""
+
+    encoder: Stack
+    heads: list[Stack]
+    """These predict, unless `features` and `classify` say otherwise."""
 
     def __init__(self, group: Group) -> None:
         self.group = group
@@ -96,17 +101,17 @@ class Method(ABC, Generic[SettingsT]):
     @abstractmethod
     def step(self, batch: Batch) -> Terms: ...
 
-    @abstractmethod
     def features(self, images: Tensor) -> Tensor:
         """How the network that predicts for the target sees images, as [runs, rows, features]."""
+        return self.encoder(images)
 
     def source_features(self, images: Tensor) -> Tensor:
         """Differs from `features` where a method keeps an encoder for each domain."""
         return self.features(images)
 
-    @abstractmethod
     def classify(self, features: Tensor) -> Tensor:
         """Class probabilities from `features`, as [runs, rows, classes]."""
+        return mean_prediction(self.heads, features)
 
     def predict(self, images: Tensor) -> Tensor:
         return self.classify(self.features(images))

@@ -31,6 +31,7 @@ class FamcdSettings(ThreeStepSettings):
 
 class Famcd(ThreeSteps[FamcdSettings]):
     Settings = FamcdSettings
+    replayable = True
 
     def head_count(self) -> int:
         return self.settings.heads

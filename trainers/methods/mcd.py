@@ -11,3 +11,4 @@ class McdSettings(ThreeStepSettings):
 
 class Mcd(ThreeSteps[McdSettings]):
     Settings = McdSettings
+    replayable = True

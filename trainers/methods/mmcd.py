@@ -19,6 +19,7 @@ class MmcdSettings(ThreeStepSettings):
 
 class Mmcd(ThreeSteps[MmcdSettings]):
     Settings = MmcdSettings
+    replayable = True
 
     def head_count(self) -> int:
         return self.settings.heads

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from trainers import adversarial
 from trainers.group import Group
-from trainers.methods.base import Defaults, Method, Terms, mean_prediction
+from trainers.methods.base import Defaults, Method, Terms
 from trainers.methods.discriminator import DiscriminatorSettings
 from trainers.section import Weight
 
@@ -76,9 +76,3 @@ class Reversal(Method[SettingsT]):
             terms["centroid_loss"] = centroid
         self.group.update(loss, self.optimizer)
         return terms | {"loss": loss}
-
-    def features(self, images: Tensor) -> Tensor:
-        return self.encoder(images)
-
-    def classify(self, features: Tensor) -> Tensor:
-        return mean_prediction(self.heads, features)

@@ -2,12 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from torch import Tensor
-
 from trainers import losses
 from trainers.data.batches import Batch
 from trainers.group import Group
-from trainers.methods.base import Method, MethodSettings, Terms, logits, mean_prediction
+from trainers.methods.base import Method, MethodSettings, Terms, logits
 
 
 class SourceOnlySettings(MethodSettings):
@@ -33,9 +31,3 @@ class SourceOnly(Method[SourceOnlySettings]):
         loss = losses.classification(logits(self.heads, self.encoder(batch.source)), batch.labels)
         self.group.update(loss, self.optimizer)
         return {"loss": loss, "classification_loss": loss}
-
-    def features(self, images: Tensor) -> Tensor:
-        return self.encoder(images)
-
-    def classify(self, features: Tensor) -> Tensor:
-        return mean_prediction(self.heads, features)

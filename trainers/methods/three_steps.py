@@ -8,7 +8,7 @@ from torch import Tensor
 from trainers import losses
 from trainers.data.batches import Batch
 from trainers.group import Group
-from trainers.methods.base import Defaults, Method, MethodSettings, Terms, logits, mean_prediction
+from trainers.methods.base import Defaults, Method, MethodSettings, Terms, logits
 from trainers.section import Count
 
 
@@ -28,7 +28,7 @@ SettingsT = TypeVar("SettingsT", bound=ThreeStepSettings)
 
 
 class ThreeSteps(Method[SettingsT]):
-    open_ended = replayable = True
+    open_ended = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -69,9 +69,3 @@ class ThreeSteps(Method[SettingsT]):
 
     def discrepancy(self, features: Tensor) -> Tensor:
         return losses.discrepancy(logits(self.heads, features))
-
-    def features(self, images: Tensor) -> Tensor:
-        return self.encoder(images)
-
-    def classify(self, features: Tensor) -> Tensor:
-        return mean_prediction(self.heads, features)

@@ -9,7 +9,7 @@ from torch import Tensor
 from trainers import adversarial, losses
 from trainers.data.batches import Batch
 from trainers.group import Group
-from trainers.methods.base import Method, MethodSettings, Terms, logits, mean_prediction
+from trainers.methods.base import Method, MethodSettings, Terms, logits
 from trainers.models.cycada import patch_discriminator, translator
 from trainers.optim import Adam
 from trainers.sampling import drawn
@@ -101,12 +101,6 @@ class Translation(Method[TranslationSettings]):
 
     def classification(self, images: Tensor, labels: Tensor) -> Tensor:
         return losses.classification(logits(self.heads, self.encoder(images)), labels)
-
-    def features(self, images: Tensor) -> Tensor:
-        return self.encoder(images)
-
-    def classify(self, features: Tensor) -> Tensor:
-        return mean_prediction(self.heads, features)
 
 
 def _sum(terms: list[Tensor]) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from trainers import adversarial, losses
 from trainers.data.batches import Batch
 from trainers.group import Group
-from trainers.methods.base import Method, Phase, Stage, Terms, logits, mean_prediction, method_keys
+from trainers.methods.base import Method, Phase, Stage, Terms, logits, method_keys
 from trainers.methods.discriminator import DiscriminatorSettings
 from trainers.optim import Adam
 from trainers.section import Weight
@@ -81,6 +81,3 @@ class TwoEncoders(Method[SettingsT]):
 
     def source_features(self, images: Tensor) -> Tensor:
         return self.encoder(images)
-
-    def classify(self, features: Tensor) -> Tensor:
-        return mean_prediction(self.heads, features)
