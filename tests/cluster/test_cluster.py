@@ -25,10 +25,10 @@ TRAINER = """
         optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=config["momentum"])
         for step in trial.steps(6, model, optimizer):
             print("step", step, "on", os.environ.get("NODE"))
-            if step == 3 and os.environ.get("NODE") == "doomed":
-                Path("/dev/shm/stuck").touch()
-                time.sleep(999)
-            time.sleep(float(os.environ.get("PAUSE", 0)))
+            while step == 3 and "NODE" in os.environ and not Path("/dev/shm/go").exists():
+                Path("/dev/shm/waiting").touch()
+                time.sleep(0.1)
+            time.sleep(0.02)
             loss = (model(rows + torch.randn(3, 1)) - OFFSET).square().mean()
             optimizer.zero_grad(); loss.backward(); optimizer.step()
             trial.report(score=-loss.item())
@@ -76,15 +76,17 @@ def test_an_ablation_survives_a_lost_node_uses_a_new_one_and_equals_one_machines
     project.run("--results", "alone")
     storage = json.dumps({"every": 0.01, "storage": s3_bucket(cluster)})
 
-    project.environment["PAUSE"] = "1"
-    doomed = cluster.add_worker("doomed")
-    cluster.add_worker("steady")
+    def wait_for_a_run_on(node):
+        waiting = Path(f"/proc/{node.pid}/root/dev/shm/waiting")
+        wait_for(lambda: driver.poll() is not None or waiting.exists())
+
+    doomed, steady = cluster.add_worker("doomed"), cluster.add_worker("steady")
     driver = cluster.sweeper("run", "study.yaml", "--set", f"checkpoints={storage}")
-    wait_for(
-        lambda: driver.poll() is not None or Path(f"/proc/{doomed.pid}/root/dev/shm/stuck").exists()
-    )
+    wait_for_a_run_on(doomed)
     doomed.kill()
-    cluster.add_worker("late")
+    wait_for_a_run_on(late := cluster.add_worker("late"))
+    for node in (steady, late):
+        Path(f"/proc/{node.pid}/root/dev/shm/go").touch()
     assert "lost its worker" in finish(driver, 0)
 
     for table in ("summary", "ablation"):
@@ -95,7 +97,7 @@ def test_an_ablation_survives_a_lost_node_uses_a_new_one_and_equals_one_machines
     (resumed,) = [log for log in logs if "going on from the checkpoint" in log]
     assert "step 0" not in resumed
     cache = Path(project.environment["XDG_CACHE_HOME"]).relative_to("/")
-    received = Path(f"/proc/{cluster.workers[1].pid}/root", cache, "sweeper/received")
+    received = Path(f"/proc/{steady.pid}/root", cache, "sweeper/received")
     assert len(list(received.glob("*/content"))) == 1
 
 
