@@ -18,12 +18,14 @@ from threading import Barrier
 import torch
 
 from benchmarks.step import SIZES, Contender, Size
-from trainers.grouping import GROUP_SIZES
 from trainers.replayed import WARM_UP
 
-PLAIN, TUNED = Contender("plain"), Contender("tuned")
-DEFAULT, NO_GRAPH = Contender("sweeper"), Contender("sweeper", graph=False)
-GROUP = Contender("sweeper", GROUP_SIZES["cuda"])
+PLAIN, TUNED, DEFAULT = Contender("plain"), Contender("tuned"), Contender("sweeper")
+BF16 = Contender("sweeper", precision="bf16")
+
+
+def graph(runs: int) -> Contender:
+    return Contender("sweeper", runs, "bf16", graph=True)
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,34 @@ PAPER = Work(
     "λ grid, `paper`, 1 seed",
     Size(64, 32, 512),
     25 * 2340,
-    [(PLAIN, 1), (TUNED, 1), (TUNED, 2), (NO_GRAPH, 1), (DEFAULT, 1), (DEFAULT, 2)],
+    [
+        (PLAIN, 1),
+        (TUNED, 1),
+        (TUNED, 2),
+        (TUNED, 4),
+        (DEFAULT, 1),
+        (BF16, 1),
+        (graph(1), 1),
+        (graph(1), 2),
+        (graph(4), 1),
+    ],
 )
 NARROW = Work(
     "λ grid, `cpu` size, 5 seeds",
     SIZES["cpu"],
     125 * 1874,
-    [(PLAIN, 1), (TUNED, 4), (TUNED, 8), (TUNED, 16), (DEFAULT, 1), (GROUP, 1), (GROUP, 4)],
+    [
+        (PLAIN, 1),
+        (TUNED, 4),
+        (TUNED, 8),
+        (TUNED, 16),
+        (DEFAULT, 8),
+        (graph(1), 8),
+        (graph(16), 1),
+        (graph(16), 4),
+    ],
 )
-MOST_SECONDS_TO_START = 60
+MOST_SECONDS_TO_START = 25
 
 
 def _rate(contender: Contender, size: Size, device: str, seconds: float, start: Barrier) -> float:
@@ -57,8 +78,6 @@ def _rate(contender: Contender, size: Size, device: str, seconds: float, start: 
         return time.perf_counter()
 
     torch.set_num_threads(1)
-    torch.backends.cudnn.benchmark = contender == TUNED
-    torch.backends.cudnn.deterministic = contender.code == "sweeper"
     try:
         step = contender.step(size, torch.device(device))
         for _ in range(WARM_UP + 2):
@@ -79,10 +98,9 @@ def _rate(contender: Contender, size: Size, device: str, seconds: float, start: 
 def rates(work: Work, device: str, seconds: float) -> Iterator[tuple[Contender, int, float]]:
     """Iterations of a run a second. A way that fails says why, and the others go on."""
     spawn = multiprocessing.get_context("spawn")
-    most = min(max(processes for _, processes in work.ways), os.cpu_count() or 1)
-    with spawn.Manager() as manager, ProcessPoolExecutor(most, spawn) as pool:
-        for contender, asked in work.ways:
-            processes = min(asked, most)
+    for contender, processes in work.ways:
+        processes = min(processes, os.cpu_count() or 1)
+        with spawn.Manager() as manager, ProcessPoolExecutor(processes, spawn) as pool:
             arguments = contender, work.size, device, seconds, manager.Barrier(processes)
             jobs = [pool.submit(_rate, *arguments) for _ in range(processes)]
             if errors := {repr(error) for job in jobs if (error := job.exception())}:
@@ -91,15 +109,15 @@ def rates(work: Work, device: str, seconds: float) -> Iterator[tuple[Contender, 
                 yield contender, processes, sum(job.result() for job in jobs)
 
 
-def best_seconds(work: Work, device: str = "cuda", seconds: float = 3) -> dict[str, float]:
+def best_seconds(work: Work, device: str = "cuda", seconds: float = 5) -> dict[str, float]:
     """Of the whole grid, by code, each run in its best way. Prints every way as it ends."""
-    print(f"\n| {work.name} | Graph | Group | Processes | Grid, scaled (s) |")
-    print("|---" * 5 + "|")
+    print(f"\n| {work.name} | Precision | Graph | Group | Processes | Grid, scaled (s) |")
+    print("|---" * 6 + "|")
     best: dict[str, float] = {}
     for way, processes, rate in rates(work, device, seconds):
         taken = work.iterations / rate
         best[way.code] = min(taken, best.get(way.code, taken))
-        cells = [way.code, way.graph and way.code == "sweeper", way.runs, processes, f"{taken:.0f}"]
+        cells = [way.code, way.precision, way.graph, way.runs, processes, f"{taken:.0f}"]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
     return best
 

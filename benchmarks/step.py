@@ -40,7 +40,7 @@ class Contender:
     """`plain`, `tuned` or `sweeper`."""
     runs: int = 1
     precision: str = "auto"
-    graph: bool = True
+    graph: bool = False
 
     def step(self, size: Size, device: torch.device) -> Step:
         if self.code == "sweeper":

@@ -25,9 +25,9 @@ class TrainSettings(Section):
     batch_size: int = Field(128, ge=2)
     """Images from each domain."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 where the device computes it natively, and fp32 elsewhere."""
-    cuda_graph: bool = True
-    """On a GPU, record a step once and replay it, if the method allows that."""
+    """`auto` takes bf16 on a CPU that computes it natively, and fp32 elsewhere."""
+    cuda_graph: bool = False
+    """On a GPU, record a step once and replay it."""
     keep_model: bool = False
     """Save the trained networks as model.pt in the run's folder."""
     keep_predictions: bool = False

@@ -7,7 +7,7 @@ VARYING = frozenset(
     {"optim.lr", "optim.weight_decay"}
     | {f"method.{name}" for method in METHODS.values() for name in method.Settings.scalars}
 )
-GROUP_SIZES = {"cpu": 4, "cuda": 16}
+CPU_GROUP = 4
 LARGEST_FIRST_MAPS = 2**19
 """Values in a batch after the first layer. Beyond it, arithmetic is all that takes time."""
 
@@ -25,10 +25,10 @@ def group_kind(config: Config) -> tuple[object, ...] | None:
 
 
 def group_limit(config: Config, device: str) -> int:
-    """A method with stages gains by sharing them, which groups cannot."""
+    """A method with stages gains by sharing them, which groups cannot. No GPU has run a group."""
     width = getattr(config.model, "width", None)  # which a pretrained backbone lacks
-    if METHODS[config.method.name].stages or not width:
+    if device != "cpu" or METHODS[config.method.name].stages or not width:
         return 1
-    # However small its batches, a wide network has too many weights to hold many times.
+    # However small its batches, a wide network has too many weights to hold four times.
     first_maps = max(config.train.batch_size, 64) * config.data.image_size**2 * width
-    return GROUP_SIZES[device] if first_maps <= LARGEST_FIRST_MAPS else 1
+    return CPU_GROUP if first_maps <= LARGEST_FIRST_MAPS else 1

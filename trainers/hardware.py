@@ -13,11 +13,9 @@ M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX = 1, -1, -4  # from glibc's malloc.h
 def resolve_precision(precision: str, device: torch.device) -> str:
     if precision != "auto":
         return precision
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-    return "bf16" if native else "fp32"  # emulated bf16 is the slowest
+    # Emulated bf16 is slower than fp32. On a GPU it has not been tried, so it must be asked for.
+    native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+    return "bf16" if device.type == "cpu" and native else "fp32"
 
 
 @cache

@@ -7,27 +7,32 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from sweeper.errors import BadSetting
+from trainers.config import Config
 from trainers.data.batches import Batch
 from trainers.fused import distinct
+from trainers.methods import METHODS
 from trainers.methods.base import Method, Phase, Terms
-from trainers.models.backbones import Backbone
 
 WARM_UP = 3
 """Ordinary steps, in which the libraries choose kernels and take the memory that they keep."""
 PARTS = ("source", "labels", "target")
 
 
-def can_replay(method: Method) -> bool:
-    """A schedule's rate would be recorded with the step, and a backbone may do anything."""
-    config = method.group.config
-    fixed = config.optim.schedule == "constant" and not isinstance(config.model, Backbone)
-    return fixed and vars(type(method)).get("replayable", False)
+def check_replayable(config: Config) -> None:
+    if not config.train.cuda_graph:
+        return
+    if not METHODS[config.method.name].replayable:
+        able = ", ".join(name for name, method in METHODS.items() if method.replayable)
+        raise BadSetting("train.cuda_graph", f"only the steps of {able} can be replayed")
+    if config.optim.schedule != "constant":
+        raise BadSetting("train.cuda_graph", "a replayed step needs optim.schedule: constant")
 
 
 def phases_of(method: Method) -> list[Phase]:
-    """With their steps replayed, where the device and the method can."""
+    """With their steps replayed, where the config asks for that and the device can."""
     group = method.group
-    if not (group.config.train.cuda_graph and group.device.type == "cuda" and can_replay(method)):
+    if not (group.config.train.cuda_graph and group.device.type == "cuda"):
         return method.phases()
     generators = [stream for stack in group.networks.values() for stream in stack.streams]
     return [replace(one, step=Replayed(one.step, Graph(generators))) for one in method.phases()]

@@ -9,6 +9,7 @@ from trainers.loop import train_group
 from trainers.methods import METHODS
 from trainers.models.backbones import Backbone
 from trainers.pretrained import Pretrained
+from trainers.replayed import check_replayable
 from trainers.sharing import late_keys
 from trainers.validators import VALIDATORS
 
@@ -43,6 +44,7 @@ def train(config: Config, trial: Trial) -> None:
 def inputs(config: Config) -> dict[str, Input]:
     config.model.check(config.data)
     config.method.check(config)
+    check_replayable(config)
     data, batch_size = config.data, config.train.batch_size
     if not isinstance(config.model, Backbone):
         return task_inputs(data, batch_size)

@@ -5,11 +5,13 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from sweeper.errors import BadSetting
 from tests.trainers.method_runs import small_config
 from tests.trainers.runs import run, run_interrupted, trial_for, weights
 from trainers.loop import Training
 from trainers.methods import METHODS
-from trainers.replayed import Replayed, can_replay
+from trainers.replayed import Replayed
+from trainers.uda import trainer
 
 pytestmark = pytest.mark.usefixtures("tiny_digits")
 replayable = pytest.mark.parametrize("name", [n for n, m in METHODS.items() if m.replayable])
@@ -62,18 +64,13 @@ def test_a_recorded_step_trains_as_the_step_does(name, seeds, tmp_path):
     assert trained(lambda step: Replayed(step, Tape())) == trained(lambda step: step)
 
 
-def test_a_step_that_may_change_over_time_is_not_replayed(tmp_path):
-    def method(name, optim=None):
-        config = small_config(name, optim=optim)
-        return Training([config], [trial_for(config, tmp_path)]).method
-
-    class Ramped(METHODS["famcd"]):
-        pass
-
-    assert can_replay(method("famcd"))
-    assert not can_replay(method("famcd", {"schedule": "anneal"}))
-    assert not can_replay(method("dann"))
-    assert not can_replay(Ramped(method("famcd").group))
+@pytest.mark.parametrize(
+    ("name", "optim", "problem"),
+    [("dann", None, "only the steps of"), ("famcd", {"schedule": "anneal"}, "constant")],
+)
+def test_a_step_that_changes_over_time_is_refused(name, optim, problem):
+    with pytest.raises(BadSetting, match=problem):
+        trainer.inputs(small_config(name, optim=optim, cuda_graph=True))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -78,8 +78,7 @@ class Method(ABC, Generic[SettingsT]):
     open_ended: ClassVar[bool] = False
     """It has one phase, whose steps ignore its length, so a longer run can go on from a shorter."""
     replayable: ClassVar[bool] = False
-    """Every step makes the same calls on the same memory, and reads no value back. It is not
-    inherited: a subclass's ramp would be frozen without a word."""
+    """Every step makes the same calls on the same memory, and reads no value back."""
     trains_alone: ClassVar[bool] = False
     """Its networks read generated images, through which one run's NaN could reach its group."""
 

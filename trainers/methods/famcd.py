@@ -31,7 +31,6 @@ class FamcdSettings(ThreeStepSettings):
 
 class Famcd(ThreeSteps[FamcdSettings]):
     Settings = FamcdSettings
-    replayable = True
 
     def head_count(self) -> int:
         return self.settings.heads

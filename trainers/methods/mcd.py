@@ -11,4 +11,3 @@ class McdSettings(ThreeStepSettings):
 
 class Mcd(ThreeSteps[McdSettings]):
     Settings = McdSettings
-    replayable = True

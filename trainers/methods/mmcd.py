@@ -19,7 +19,6 @@ class MmcdSettings(ThreeStepSettings):
 
 class Mmcd(ThreeSteps[MmcdSettings]):
     Settings = MmcdSettings
-    replayable = True
 
     def head_count(self) -> int:
         return self.settings.heads

@@ -28,7 +28,7 @@ SettingsT = TypeVar("SettingsT", bound=ThreeStepSettings)
 
 
 class ThreeSteps(Method[SettingsT]):
-    open_ended = True
+    open_ended = replayable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
