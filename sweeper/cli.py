@@ -129,11 +129,12 @@ def status(
     from sweeper.store.runs import Store
 
     store = Store(results)
-    summary = status_summary(stored_plan(study, profile, overrides or [], store)[0], store)
+    plan, _ = stored_plan(study, profile, overrides or [], store)
+    summary = status_summary(plan, store)
     if as_json:
         print(json.dumps(summary))
     else:
-        print_status(summary, _console())
+        print_status(summary, plan, _console())
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from statistics import median
 from typing import Any
 
@@ -15,6 +16,8 @@ from sweeper.planning.sweep import Sweep
 from sweeper.report.text import count, listing
 from sweeper.store.plan import title_of
 from sweeper.study.duration import spoken
+
+COMMANDS_SHOWN = 10
 
 
 def plan_summary(sweep: Sweep) -> dict[str, Any]:
@@ -57,6 +60,7 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
 
 def print_plan(sweep: Sweep, console: Console) -> None:
     study, summary = sweep.study, plan_summary(sweep)
+    sweep.refuse_blind_patterns()
     announce(sweep, summary, console)
     for variant, own in study.all_variants.items():
         if fixed := [key for key in study.swept if key in own]:
@@ -65,7 +69,7 @@ def print_plan(sweep: Sweep, console: Console) -> None:
         console.out(f"{path} is left out of the configs that it does not apply to.")
     if sizes := [size for order in sweep.first_orders if (size := len(order.runs)) > 1]:
         console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
-    for line in (*_unused_fuse(sweep), *_kept_checkpoints(sweep)):
+    for line in (*_command_lines(sweep), *_unused_fuse(sweep), *_kept_checkpoints(sweep)):
         console.out(line)
     if not this_machine().slots(study.resources.cpus, study.resources.gpus or 0):
         console.out(
@@ -80,6 +84,16 @@ def _data(sweep: Sweep) -> str:
     if not (data := [*descriptions, *files]):
         return "Data in the runs' ids: none. If they read files, list those under the key inputs."
     return f"Data in the runs' ids: {listing(data, 10, ', ')}"
+
+
+def _command_lines(sweep: Sweep) -> Iterator[str]:
+    """Of the first run of each variant."""
+    if command := sweep.planner.program.command:
+        first: dict[str, Run] = {}
+        for run in sweep.source.runs.values():
+            first.setdefault(run.recipe.coordinates.get("variant", "The first run"), run)
+        for variant, run in islice(first.items(), COMMANDS_SHOWN):
+            yield f"{variant}: {shlex.join(command.line(run.recipe.config, seed=run.seed))}"
 
 
 def _unused_fuse(sweep: Sweep) -> Iterator[str]:

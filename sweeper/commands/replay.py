@@ -14,6 +14,7 @@ from sweeper.errors import BadInput
 from sweeper.execution.dispatch import Dispatch
 from sweeper.execution.job import Job
 from sweeper.execution.machine import local_gpus
+from sweeper.execution.process_state import confine
 from sweeper.execution.worker import Worker
 from sweeper.loading.program import loaded_program
 from sweeper.planning.planner import Place, Planner
@@ -53,6 +54,7 @@ def replay_run(store: Store, start: str, study_file: Path | None, console: Conso
             cpus=record.environment.threads,
         )
         gpus = min(local_gpus(), 1) if loaded.study.resources.gpus != 0 else 0
+        confine(launch.cpus, gpus)
         job = Job(members=dispatch.members(runs), gpus=gpus)
         again = Worker(launch, in_foreground=True).run(job).records[at]
 

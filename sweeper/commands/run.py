@@ -38,6 +38,8 @@ def run_study(
 
         loaded = load_study(source, profile, overrides, has_gpu)
         with open_sweep(loaded, store, has_gpu, accept_code) as sweep:
+            if not keep_going:
+                sweep.refuse_blind_patterns()
             announce(sweep, plan_summary(sweep), console)
             stop: BaseException | None = None
             if sweep.first_orders:

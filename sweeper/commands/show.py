@@ -1,5 +1,8 @@
 """`sweeper show`: one run's config, curve, log and provenance."""
 
+import math
+import shlex
+
 import yaml
 from rich.console import Console
 from rich.table import Table
@@ -27,11 +30,14 @@ def show_run(store: Store, start: str, console: Console) -> None:
     ending = f"{record.status} after {spoken(record.seconds)}{share}"
     console.out(f"{record.run_id}: {ending}", style="bold")
     facts = record.model_dump(mode="json", exclude_defaults=True)
-    for key in ("run_id", "status", "seconds", "curve", "traceback"):
+    for key in ("run_id", "status", "seconds", "curve", "traceback", "project"):
         facts.pop(key, None)
     if len(record.group) < 2:
         facts.pop("group", None)
-    console.out(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True))
+    if record.command:
+        del facts["trainer"]
+        facts["command"] = shlex.join(record.command)
+    console.out(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True, width=math.inf))
     if record.curve:
         console.print(_curve_table(record))
     log = store.log_tail(next(iter(record.group), record.run_id), 20)  # a group has one

@@ -1,11 +1,13 @@
 """`sweeper status`: how far a study is, also while another process runs it."""
 
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 
 from rich.console import Console
 
 from sweeper.execution.hopeless import error_kind
+from sweeper.report.axes import VARIANT, axes_of, describe_run
 from sweeper.store.claims import Claims
 from sweeper.store.plan import Plan
 from sweeper.store.runs import Store
@@ -30,7 +32,7 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
     }
 
 
-def print_status(summary: dict[str, Any], console: Console) -> None:
+def print_status(summary: dict[str, Any], plan: Plan, console: Console) -> None:
     ended = ", ".join(f"{summary[s]} {s}" for s in ("diverged", "pruned") if summary[s])
     counts = {"failed": summary["failed"], "running": len(summary["running"])}
     open_ = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
@@ -38,7 +40,18 @@ def print_status(summary: dict[str, Any], console: Console) -> None:
         f"{summary['study']}: {summary['total']} runs, {summary['done']} done"
         f"{ended and f' ({ended})'}, {summary['todo']} to do{open_ and f' ({open_})'}"
     )
-    for run_id, share in summary["running"].items():
-        console.out(f"  running  {run_id[:8]}" + (f"  {share:.0%}" if share else ""))
+    for run_id, name in _named(plan, summary["running"]).items():
+        share = summary["running"][run_id]
+        console.out(f"  running  {run_id[:8]}  {name}" + (f"  {share:.0%}" if share else ""))
     for error, ids in summary["failures"].items():
         console.out(f"  {len(ids)} failed: {error}  (sweeper show {ids[0][:8]})", style="red")
+
+
+def _named(plan: Plan, run_ids: Container[str]) -> dict[str, str]:
+    axes, names = axes_of(plan), dict[str, str]()
+    for cell in plan.cells:
+        variant = {} if cell.variant is None else {VARIANT: cell.variant}
+        for seed, run_id in (cell.runs | cell.confirmation).items():
+            if run_id in run_ids and run_id not in names:
+                names[run_id] = describe_run(plan, axes, variant | cell.point | cell.drawn, seed)
+    return names

@@ -41,7 +41,10 @@ def stored_plan(
             plan.study, plan.overrides = plan.study.model_copy(update=shown), as_run.overrides
             return plan, as_run
         if not overrides and as_run.file and plan.study.trainer == as_run.study.trainer:
-            log.warning("The study has changed since it last ran; this follows that run.")
+            log.warning(
+                "The study has changed since it last ran; this follows that run. To follow the "
+                "file, use sweeper run, which trains only what is missing."
+            )
             return plan, as_run
         loaded = as_run
         break

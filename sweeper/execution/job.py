@@ -54,12 +54,14 @@ class Job:
 
     def record(self, launch: Launch, member: Member, **ending: Any) -> Record:
         """Of a member that has just ended, as `ending` says."""
+        command = launch.program.command
         return Record(
             run_id=member.run_id,
             seed=member.seed,
             trainer=launch.trainer_name,
             project=launch.project,
             config=member.config,
+            command=command.line(member.config, seed=member.seed) if command else [],
             code=member.code,
             inputs=member.inputs,
             group=[other.run_id for other in self.members],

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 HARD_TIMEOUT_GRACE = 5
@@ -19,6 +20,14 @@ HARD_TIMEOUT_GRACE = 5
 
 class TimedOut(BaseException):
     """Not an `Exception`, so that a trainer's own handlers let it through."""
+
+
+def confine(cpus: int, gpus: float) -> None:
+    """This process and its children, to a run's threads and devices."""
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(cpus)))
+    threadpool_limits(cpus)
+    if not gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = ""
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sweeper.planning.run import Run
-from sweeper.report.axes import axes_of, describe_draw
+from sweeper.report.axes import axes_of, describe_run
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
@@ -88,11 +88,4 @@ class Progress:
         return rows
 
     def _described(self, run: Run) -> str:
-        """As the report does."""
-        parts = [
-            axis.describe(axis.position(value))
-            if (axis := self._axes.get(name))
-            else describe_draw(self.plan, name, value)
-            for name, value in run.recipe.coordinates.items()
-        ]
-        return ", ".join([*parts, f"seed {run.seed}"])
+        return describe_run(self.plan, self._axes, run.recipe.coordinates, run.seed)

@@ -1,15 +1,13 @@
 """The worker as a Tune trainable: one trial is one job, and the actor is reused."""
 
-import os
 import signal
 from typing import Any
 
 import ray
 from ray import tune
-from threadpoolctl import threadpool_limits
 
 from sweeper.execution.job import Job
-from sweeper.execution.process_state import THREAD_VARIABLES
+from sweeper.execution.process_state import confine
 from sweeper.execution.worker import Worker
 from sweeper.loading.lifeline import die_with_parent
 
@@ -33,10 +31,7 @@ class JobTrainable(tune.Trainable):
         die_with_parent()
         # Ray would raise SystemExit, which passes for the trainer's own error and gets no retry.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(config["cpus"])))
-        threadpool_limits(config["cpus"])
-        if not config["gpus"]:
-            os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = ""
+        confine(config["cpus"], config["gpus"])
         self.worker = Worker(ray.get(config["launch"].content))
 
     def step(self) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,11 +18,15 @@ from sweeper.errors import BadInput
 from sweeper.loading.lifeline import die_with_parent, kill_group
 from sweeper.loading.metric_lines import compiled, metrics_in
 from sweeper.study.settings import flatten
-from sweeper.trial import Trial
+from sweeper.trial import RunEnded, Trial
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.-]*)\}")
 FROM_TRIAL = ("seed", "device", "dir", "cpus")
 SCRIPTS = (".py", ".sh", ".r", ".jl", ".js")
+STARTED, ENDED = "sweeper: running", "sweeper: exit code 0"
+"""The lines around one attempt's output in its log."""
+SURPLUS = re.compile(r"unrecognized arguments:(.*)")  # argparse
+SWITCH_HINT = 'For a switch, put "{key}" alone in the command, and set the key to --switch or null'
 
 
 class CommandFailed(Exception):
@@ -56,10 +62,22 @@ class Command:
             except re.error as error:
                 raise BadInput(f"the pattern {pattern} cannot be used: {error}") from None
 
+    @property
+    def metrics(self) -> set[str]:
+        """Those that its patterns can read. Without patterns, only a run can tell."""
+        return {name for pattern in self.patterns for name in compiled(pattern).groupindex}
+
+    def line(self, config: Mapping[str, Any], **from_trial: object) -> list[str]:
+        """What is not given of the trial stays a placeholder."""
+        values = {name: from_trial.get(name, f"{{{name}}}") for name in FROM_TRIAL}
+        values |= {**config} | flatten(config)
+        return [word for argument in self.arguments for word in _filled(argument, values)]
+
     def train(self, config: Mapping[str, Any], trial: Trial) -> None:
-        values = {name: getattr(trial, name) for name in FROM_TRIAL} | {**config} | flatten(config)
+        words = self.line(config, **{name: getattr(trial, name) for name in FROM_TRIAL})
+        print(f"\n{STARTED}", *shlex.join(words).splitlines())
         process = subprocess.Popen(
-            [word for argument in self.arguments for word in _filled(argument, values)],
+            words,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -75,21 +93,46 @@ class Command:
                 for line in process.stdout or ():
                     print(line, end="")
                     tail.append(line)
-                    if metrics := metrics_in(line, self.patterns):
-                        trial.report(**metrics)
+                    self._report(line, trial)
                 process.wait()
             finally:
                 kill_group(process.pid)
+        if not process.returncode:
+            print(f"\n{ENDED}")
         if process.returncode or not trial.curve:
-            last = next((line.strip() for line in reversed(tail) if line.strip()), "no output")
-            error = CommandFailed(
-                f"exit code {process.returncode}: {last}"
-                if process.returncode
-                else 'it printed no metrics: print JSON lines like {"accuracy": 0.9}, '
-                "or give patterns"
-            )
+            error = CommandFailed(self._problem(process.returncode, words, tail))
             error.add_note("Its last lines:\n" + "".join(tail))
             raise error
+
+    def reread(self, log: Path) -> Trial | None:
+        """As if the first attempt in a log that came to an end had run under these patterns."""
+        trial = None
+        with suppress(OSError, RunEnded), log.open(encoding="utf-8", errors="replace") as lines:
+            for line in lines:
+                if line.startswith(STARTED):
+                    trial = Trial(dir=log.parent)
+                elif line.rstrip() == ENDED:
+                    return trial
+                elif trial:
+                    self._report(line, trial)
+        return trial if trial and trial.ended else None
+
+    def _report(self, line: str, trial: Trial) -> None:
+        if metrics := metrics_in(line, self.patterns):
+            trial.report(**metrics)
+
+    def _problem(self, exit_code: int, words: list[str], tail: Sequence[str]) -> str:
+        if not exit_code and self.patterns:
+            return f"no line that it printed matches {' or '.join(self.patterns)}"
+        if not exit_code:
+            return (
+                'it printed no metrics: print JSON lines like {"accuracy": 0.9}, or give patterns'
+            )
+        last = next((line.strip() for line in reversed(tail) if line.strip()), "no output")
+        refused = SURPLUS.search(last)
+        if refused and {"true", "false", ""} & {*words} & {*refused[1].strip().split(" ")}:
+            last += f". {SWITCH_HINT}"
+        return f"exit code {exit_code}: {last}"
 
 
 def _filled(argument: str, values: Mapping[str, Any]) -> Iterator[str]:

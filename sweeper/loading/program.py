@@ -53,6 +53,7 @@ def loaded_program(loaded: LoadedStudy) -> Iterator[tuple[Program, Trainer]]:
         program = find_program(loaded)
     except BadInput as error:
         raise loaded.problem(key, str(error)) from None
+    _check_metrics(loaded, program)
 
     with SnapshotImporter(program.snapshot):
         try:
@@ -69,6 +70,16 @@ def loaded_program(loaded: LoadedStudy) -> Iterator[tuple[Program, Trainer]]:
 def find_program(loaded: LoadedStudy) -> Program:
     """Reads its source, and runs none of it."""
     return _from_command(loaded) if loaded.study.command else _from_function(loaded)
+
+
+def _check_metrics(loaded: LoadedStudy, program: Program) -> None:
+    if program.command and (read := program.command.metrics):
+        wanted = {objective.name: "search.objectives" for objective in loaded.study.objectives}
+        for name, key in (wanted | {loaded.study.metric.name: "metric.name"}).items():
+            if name not in {*read, "seconds"}:
+                raise loaded.problem(
+                    key, f"no pattern reads {name}{suggestion(name, sorted(read))}"
+                )
 
 
 def _with_roots(snapshot: Snapshot, added: list[Path]) -> Snapshot:

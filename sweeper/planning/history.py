@@ -1,6 +1,5 @@
 """What earlier records say about runs that are missing: why they are, and what they may cost."""
 
-import shutil
 from collections import defaultdict
 from functools import cache, cached_property
 from typing import Any
@@ -22,12 +21,17 @@ class History:
         self._code = cache(self.store.code)
 
     @cached_property
-    def records(self) -> list[Record]:
-        """The finished runs of this trainer, the latest last."""
+    def of_project(self) -> list[Record]:
+        """The latest last."""
         found = self.store.records(self.store.run_ids()).values()
-        own = (r for r in found if r.project == self.project and _same(r.trainer, self.trainer))
-        own = (record for record in own if record.status in FINISHED)
+        own = (record for record in found if record.project == self.project)
         return sorted(own, key=lambda record: record.finished_at)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """The finished runs of this trainer."""
+        finished = (record for record in self.of_project if record.status in FINISHED)
+        return [record for record in finished if _same(record.trainer, self.trainer)]
 
     def why_missing(self, run: Run) -> str:
         if (earlier := self.counterpart(run)) is None:
@@ -35,6 +39,8 @@ class History:
         recipe = run.recipe
         if earlier.inputs != recipe.input_digests:
             return f"data changed: {_differing(earlier.inputs, recipe.input_digests)}"
+        if earlier.code == recipe.code_digest:
+            return "patterns changed"
         files = self._code(earlier.code)
         return f"code changed: {_differing(files, recipe.code)}" if files else "code changed"
 
@@ -43,8 +49,9 @@ class History:
         earlier = self.counterpart(run)
         if earlier is None or earlier.inputs != run.recipe.input_digests:
             return
-        if (files := self.store.files(earlier.run_id)).is_dir():
-            shutil.copytree(files, self.store.files(run.id), symlinks=True, dirs_exist_ok=True)
+        if earlier.code == run.recipe.code_digest:  # so its patterns differ, and its metrics may
+            return
+        self.store.copy_files(earlier.run_id, run.id)
         changes = {"run_id": run.id, "config": run.recipe.config, "accepted_from": earlier.run_id}
         self.store.write(earlier.model_copy(update=changes))
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from sweeper.planning.earlier_output import EarlierOutput
 from sweeper.planning.history import FINISHED, History
 from sweeper.planning.run import Run
 from sweeper.search.pruning import Pruning
 from sweeper.store.record import Record
-from sweeper.store.runs import Store
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,17 @@ class Order:
 
 
 class Ledger:
-    def __init__(self, store: Store, history: History, accept_code: bool) -> None:
-        self.store, self.history, self.accept_code = store, history, accept_code
+    def __init__(self, history: History, output: EarlierOutput | None, accept_code: bool) -> None:
+        self.store, self.history = history.store, history
+        self.output, self.accept_code = output, accept_code
         self._records: dict[str, Record | None] = {}
         self._failed_now: set[str] = set()
 
     def record(self, run: Run) -> Record | None:
         if run.id not in self._records:
             found = self.store.record(run.id)
+            if self.output and not (found and found.status in FINISHED):
+                found = self.output.reread(run) or found
             if self.accept_code and not (found and found.status in FINISHED):
                 self.history.accept(run)
                 found = self.store.record(run.id)

@@ -206,7 +206,8 @@ class Planner:
                 )
         for key in place.settings:
             if not any(is_within(key, name) for name in command.placeholders):
-                raise BadSetting(key, f"never reaches the command, which has no {{{key}}}")
+                hint = suggestion(key, sorted(command.placeholders.difference(FROM_TRIAL)))
+                raise BadSetting(key, f"never reaches the command, which has no {{{key}}}{hint}")
 
     def _is_excluded(self, point: dict[str, Any]) -> bool:
         rules = self.study.exclude

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Protocol
 
 from sweeper.loading.program import loaded_program
+from sweeper.planning.earlier_output import EarlierOutput
 from sweeper.planning.grid import Grid
 from sweeper.planning.history import History
 from sweeper.planning.input_files import InputFile
@@ -42,7 +43,9 @@ class Sweep:
         self.planner, self.store = planner, planner.store
         self.loaded, self.study = planner.loaded, planner.study
         self.history = History(planner)
-        self.ledger = Ledger(self.store, self.history, accept_code)
+        command = planner.program.command
+        self.output = EarlierOutput(command, self.history) if command else None
+        self.ledger = Ledger(self.history, self.output, accept_code)
         self.source: Source
         if self.study.search:
             from sweeper.search.searches import Searches  # Optuna takes a while to import
@@ -53,6 +56,17 @@ class Sweep:
             self.source = Grid(planner, self.ledger, device)
         planner.refuse_dead_settings()
         self.first_orders = self.source.advance()
+
+    def refuse_blind_patterns(self) -> None:
+        """Before hours go into output that is known not to match."""
+        records = map(self.ledger.record, self.source.runs.values())
+        if self.output and self.output.unmatched and not any(r and r.curve for r in records):
+            earlier = next(iter(self.output.unmatched.values()))
+            raise self.loaded.problem(
+                "patterns" if self.study.patterns else "command",
+                "no metric is found in what the same command printed before; --keep-going runs it "
+                f"anyway. Its last lines:\n{self.store.log_tail(earlier.run_id, 12)}",
+            )
 
     def data(self) -> tuple[list[str], dict[str, str]]:
         """The descriptions of the runs' inputs, and the digests of those that are plain files."""
@@ -86,6 +100,8 @@ class Sweep:
 
     def save(self) -> Plan:
         self.source.save()
+        if self.output:
+            self.output.save()
         self.planner.files.note_outputs()
         for digest, files in self._codes().items():
             self.store.write_code(digest, files)

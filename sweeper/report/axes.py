@@ -24,6 +24,11 @@ class Axis:
         self.ticks = distinct_settings(self.values)
         self._positions = {_identity(value): index for index, value in enumerate(self.values)}
 
+    @property
+    def noun(self) -> str:
+        """Its label within a sentence."""
+        return VARIANT if self.name == VARIANT else self.label
+
     def position(self, value: Any) -> int | None:
         return self._positions.get(_identity(value))
 
@@ -66,6 +71,19 @@ def label_of(plan: Plan, name: str) -> str:
 
 def describe_draw(plan: Plan, key: str, value: Any) -> str:
     return f"{label_of(plan, key)} = {setting(value)}"
+
+
+def describe_run(
+    plan: Plan, axes: Mapping[str, Axis], coordinates: Mapping[str, Any], seed: int
+) -> str:
+    """From its variant, grid point and draw."""
+    parts = [
+        axis.describe(axis.position(value))
+        if (axis := axes.get(name))
+        else describe_draw(plan, name, value)
+        for name, value in coordinates.items()
+    ]
+    return ", ".join([*parts, f"seed {seed}"])
 
 
 def axes_of(plan: Plan) -> dict[str, Axis]:

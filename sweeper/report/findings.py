@@ -105,7 +105,7 @@ def _rivals(analysis: Analysis, contest: Contest[Outcome], axes: set[str]) -> It
         return listing((analysis.describe(each.place, axes) for each in outcomes), 3)
 
     if contest.tied:
-        verb = "cannot be told from it" if analysis.testable else "scored the same"
+        verb = "may be as good" if analysis.testable else "scored the same"
         yield f"{count(len(contest.tied), 'other cell')} {verb}: {names(contest.tied)}."
     if contest.untested:
         yield (

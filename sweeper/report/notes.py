@@ -37,7 +37,7 @@ def cell_notes(
         oracle = ", an oracle choice (it uses test labels)" if evidence.oracle_best else ""
         notes.append(f"{best_mark}: {extreme} {evidence.label(metric)}{within}{oracle}.")
         if ties and not evidence.tied.isdisjoint(outcomes):
-            tested = "cannot be told from it (paired t-test, 5%, uncorrected)"
+            tested = "not significantly worse (paired t-test, 5%, uncorrected)"
             notes.append(f"{TIED}: {tested if evidence.testable else 'equals it'}.")
             notes += low_power(evidence)
     samples = (outcome.repeats.sample(metric) for outcome in outcomes)

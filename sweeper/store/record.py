@@ -33,6 +33,8 @@ class Record(BaseModel):
     """The trainer's folder, from the results folder. Empty for an installed trainer."""
     config: dict[str, Any]
     """Nested, with the defaults filled in."""
+    command: list[str] = []
+    """Of a script: its arguments, with the config and the seed filled in."""
     code: str
     """The digest of the trainer's code."""
     inputs: dict[str, str] = {}

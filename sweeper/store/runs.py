@@ -4,6 +4,7 @@ import glob
 import json
 import logging
 import os
+import shutil
 import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -61,6 +62,11 @@ class Store:
         name = f"{record.finished_at:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json"
         with atomic_write(self.folder(record.run_id) / name) as file:
             file.write(record.model_dump_json().encode())
+
+    def copy_files(self, run_id: str, to: str) -> None:
+        self.folder(to).mkdir(parents=True, exist_ok=True)
+        if self.files(run_id).is_dir():
+            shutil.copytree(self.files(run_id), self.files(to), symlinks=True, dirs_exist_ok=True)
 
     def tidy(self, run_id: str) -> None:
         """Remove what a run that has ended left empty or needs no longer."""

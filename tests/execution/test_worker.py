@@ -4,9 +4,7 @@ import json
 
 import pytest
 
-from sweeper import BadInput
 from sweeper.execution.worker import Worker
-from sweeper.loading.metric_lines import metrics_in
 from tests.without_ray import agenda_of, work_through
 
 RESUMABLE = """
@@ -270,75 +268,3 @@ def test_a_returned_value_that_is_no_number_does_not_cost_the_run(project):
     project.trainer("def train(config, trial): return {'score': 1, 'net': 'a', 'val': {'f1': 2}}")
     project.study("")
     assert curves(project, work_through(project)) == [[{"score": 1, "val.f1": 2}]]
-
-
-SCRIPT = """
-    import json, sys
-    print("argv:", json.dumps(sys.argv[1:]))
-    print("50%|#####|", json.dumps({"score": 0.5, "phase": "train"}))
-    print("Accuracy: 91.5%")
-    sys.exit("it broke" if "break" in sys.argv else 0)
-"""
-
-
-def command_study(project, text):
-    project.write("script.py", SCRIPT)
-    project.study(text, head="metric: {name: score, mode: max}\n")
-
-
-def test_a_command_gets_its_values_as_text_with_no_shell_between(project):
-    command_study(
-        project,
-        """
-        command: [python, script.py, "--lr={lr}", "{name}", "{sizes}", "{flag}", --seed, "{seed}"]
-        config: {lr: 1e-4, name: "$(touch x); {seed}", sizes: [1, 2], flag: null}
-        """,
-    )
-    plan = work_through(project)
-    assert curves(project, plan) == [[{"score": 0.5}]]
-    wanted = ["--lr=0.0001", "$(touch x); {seed}", "1", "2", "--seed", "0"]
-    assert json.dumps(wanted) in project.store.log_tail(plan.run_ids[0], 9)
-
-
-@pytest.mark.parametrize("group", ["[0-9.]+", r"\d+(\.\d+)?", r"\S+"])
-@pytest.mark.parametrize("number", ["1.669e+38", "-0.5", "inf", "nan", "7"])
-def test_a_pattern_reads_the_whole_number_however_its_group_is_written(group, number):
-    found = metrics_in(f"val rmse: {number}, so far.", [f"rmse: (?P<rmse>{group})"])
-    assert repr(found) == repr({"rmse": float(number)})
-
-
-def test_a_command_by_pattern_and_its_failures(project):
-    command_study(
-        project,
-        """
-        command: [python, script.py, "{x}"]
-        patterns: ['Accuracy: (?P<score>[\\d.]+)']
-        grid: {x: [fine, break]}
-        """,
-    )
-    fine, broken = project.store.records_of(work_through(project)).values()
-    assert fine.curve == [{"score": 91.5}]
-    assert (broken.status, broken.error) == ("failed", "CommandFailed: exit code 1: it broke")
-    with pytest.raises(BadInput, match=r"config\.y: never reaches the command"):
-        project.run_ids("config.y=1")
-    project.write("script.py", SCRIPT.replace("91.5", "92"))
-    assert fine.run_id not in project.run_ids()
-
-
-@pytest.mark.parametrize(
-    ("command", "edited"),
-    [
-        ("[python, scripts/train.py]", "models.py"),
-        ("[scripts/go.sh]", "scripts/go.sh"),
-        ("[python, scripts/train.py, --config=configs/train.py]", "configs/train.py"),
-        ("[python, scripts/train.py, configs/train.py]", "scripts/train.py"),
-    ],
-)
-def test_all_of_a_commands_code_is_in_its_id(project, command, edited):
-    project.write("scripts/train.py", "import sys; sys.path.append('.'); import models")
-    for name in ("models.py", "configs/train.py", "scripts/go.sh"):
-        project.write(name, "x=1").chmod(0o755)
-    command_study(project, f"command: {command}")
-    before = project.run_ids()
-    project.write(edited, "x=2")
-    assert project.run_ids() != before

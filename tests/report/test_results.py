@@ -79,7 +79,7 @@ def test_a_misspelt_metric_names_the_nearest():
 def test_ties_and_the_edge_are_said():
     results = cells([1, 2, 3.1], [10, 12, 11], [11, 11, 12])
     assert list(results.summary.tied_with_best) == [False, True, False]
-    assert "1 other cell cannot be told from it: x = 1" in said(results)
+    assert "1 other cell may be as good: x = 1" in said(results)
     assert "on the grid's edge in x" in said(results)
 
 

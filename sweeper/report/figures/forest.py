@@ -53,8 +53,8 @@ def forest(evidence: Evidence, effects: list[Effect], factorial: bool) -> Figure
     scale.apply(axes, "x")
     axes.set_yticks(range(len(effects)), names)
     axes.set_ylim(len(effects) - 0.4, -0.6)
-    effect_on = f"Effect on {evidence.label(evidence.metric.name)}"
-    axes.set_xlabel(literal(effect_on if factorial else title, 50))
+    metric = evidence.label(evidence.metric.name)
+    axes.set_xlabel(literal(f"Effect on {metric}" if factorial else f"Δ {metric}", 50))
     right = axes.secondary_yaxis("right")
     right.set_yticks(range(len(effects)), verdicts, color=MUTED, fontsize=8)
     for side in (axes, right):

@@ -60,7 +60,7 @@ def heatmap(evidence: Evidence, entry: Heatmap) -> Figure:
         len(columns) * look.cell[0] + ticks.label_width(down.ticks) + 0.55,
         len(rows) * look.cell[1] + ticks.slanted_height(across.ticks, look.cell[0]) + 0.6,
     )
-    title = f"{evidence.label(metric)} by {down.label} and {across.label}"
+    title = f"{evidence.label(metric)} by {down.noun} and {across.noun}"
     figure, axes = sheet(
         title,
         list(groups),

@@ -51,7 +51,7 @@ def line(evidence: Evidence, entry: Line) -> Figure:
     room = (WIDTH - 0.8) / len(ticks.thinned(len(x.values)))
     height = max(2.9 + ticks.slanted_height(x.ticks, room), 0.19 * len(handles) / len(groups))
     figure, axes = canvas.sheet(
-        f"{evidence.label(metric)} by {x.label}",
+        f"{evidence.label(metric)} by {x.noun}",
         list(groups),
         (WIDTH, height),
         notes,

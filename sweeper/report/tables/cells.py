@@ -51,7 +51,7 @@ def cell_table(
     name = evidence.label(metric)
     headings = [_heading(across, position) for position in positions] if across else [name]
     by = " and ".join(
-        filter(None, (", ".join(a.label for a in down), across.label if across else ""))
+        filter(None, (", ".join(a.noun for a in down), across.noun if across else ""))
     )
     table = Table(
         title=f"{name} by {by}" if by else name,
