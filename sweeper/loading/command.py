@@ -125,9 +125,7 @@ class Command:
         if not exit_code and self.patterns:
             return f"no line that it printed matches {' or '.join(self.patterns)}"
         if not exit_code:
-            return (
-                'it printed no metrics: print JSON lines like {"accuracy": 0.9}, or give patterns'
-            )
+            return 'it printed no metrics: give patterns, or print lines like {"accuracy": 0.9}'
         last = next((line.strip() for line in reversed(tail) if line.strip()), "no output")
         refused = SURPLUS.search(last)
         if refused and {"true", "false", ""} & {*words} & {*refused[1].strip().split(" ")}:

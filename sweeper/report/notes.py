@@ -121,7 +121,10 @@ def unreported(evidence: Evidence, metrics: Iterable[str]) -> list[str]:
 def candidates_note(selections: list[Selection]) -> str:
     sizes = sorted(choice.candidates for each in selections for choice in each.choices)
     number = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
-    return f"Choices are among the {number} configs that finished every seed, by their means."
+    return (
+        f"Each row chooses by another score, among the {number} configs that finished every seed,"
+        " by their means."
+    )
 
 
 def caveat_notes(evidence: Evidence, selections: list[Selection]) -> list[str]:

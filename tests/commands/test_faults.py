@@ -77,7 +77,7 @@ def test_a_stopped_study_leaves_no_process_and_goes_on_to_the_same_numbers(proje
     hold = project.write("hold", "")
     driver = project.start("run", "study.yaml")
     wait_for(lambda: len(project.records()) == 2 and ["held", 3] in project.notes())
-    assert project.counts("status")["running"]
+    assert "  x = 3, seed 0" in project.sweeper("status", "study.yaml")
     if number == signal.SIGKILL:
         assert "2 of 6 runs finished" in project.sweeper("report", "study.yaml")
     # A terminal sends Ctrl-C to the whole group; kill and schedulers may reach the driver alone.

@@ -63,6 +63,14 @@ def test_the_readmes_study_runs_through_the_manuals_python(project, monkeypatch)
     assert len(names["results"].trials) == 27 and (project.folder / "mine.pdf").exists()
 
 
+def test_the_readmes_ablation_passes_its_options_to_a_script(project):
+    project.write("study.yaml", blocks(README.read_text(), "yaml")[1])
+    project.write("data/rows.txt", "1")
+    project.write("train.py", "import sys; print('test accuracy:', len(sys.argv[5:]))")
+    records = project.store.records_of(work_through(project, "seeds=1")).values()
+    assert [record.metrics["accuracy"] for record in records] == [0, 0, 1, 3]
+
+
 def test_the_starter_runs(project):
     copy_study(None, project.folder)
     work_through(project, "seeds=1", "grid.lr=[0.01]")
