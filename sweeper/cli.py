@@ -81,6 +81,11 @@ def run(
         )
     reported = {name for r in done.records.values() if r.status == "done" for name in r.metrics}
     for metric in (done.plan.study.metric, *done.plan.study.objectives) if reported else ():
+        if metric.name not in reported and done.plan.study.patterns:
+            raise Stopped(
+                f"No line that a run printed matches the pattern for {metric.name}. Mend it, and "
+                f"the output is read again. To see that: sweeper show {done.plan.run_ids[0][:8]}"
+            )
         if metric.name not in reported:
             raise Stopped(f"No run reported {metric.name}{suggestion(metric.name, reported)}")
 
@@ -238,6 +243,7 @@ def clean(
         print("\n  ".join([f"{decimal(size_of(paths))} of {kind}:", *map(str, paths[:10]), *more]))
     if yes or typer.confirm("Remove these?"):
         remove([path for paths in kinds.values() for path in paths])
+        print("Removed.")
 
 
 def main() -> None:

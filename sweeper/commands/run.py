@@ -1,5 +1,6 @@
 """`sweeper run`: train what is missing, then write the report."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -81,6 +82,7 @@ def _train(
             plan = sweep.save()
             dispatch.launch.token_file.touch()
         context.callback(dispatch.launch.token_file.unlink, missing_ok=True)
+        context.callback(shutil.rmtree, dispatch.launch.traces(store.root), ignore_errors=True)
         progress = Progress(console, store, plan, len(runs))
         agenda = Agenda(sweep, dispatch, placement, progress, keep_going)
         context.callback(agenda.claims.release_all)

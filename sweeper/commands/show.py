@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from pathlib import Path
 
 import yaml
 from rich.console import Console
@@ -40,7 +41,8 @@ def show_run(store: Store, start: str, console: Console) -> None:
     console.out(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True, width=math.inf))
     if record.curve:
         console.print(_curve_table(record))
-    log = store.log_tail(next(iter(record.group), record.run_id), 20)  # a group has one
+    logger = next(iter(record.group), record.run_id)  # a group has one log
+    log = store.log_tail(logger, 20)
     for title, text in (("Log", log), ("Error", record.traceback)):
         if text:
             console.out(f"\n{title}:\n{text}")
@@ -49,7 +51,11 @@ def show_run(store: Store, start: str, console: Console) -> None:
 
     labels = next((plan.labels for plan in store.plans() if record.run_id in plan.run_ids), {})
     files, folder = store.files(record.run_id), store.folder(record.run_id) / "figures"
-    paths = [*sorted(files.glob("*")), *write_run_figures(record, files, folder, labels)]
+    paths = [
+        *filter(Path.exists, [store.log_file(logger)]),
+        *sorted(files.glob("*")),
+        *write_run_figures(record, files, folder, labels),
+    ]
     console.out("\n" + "\n".join(map(str, paths)))
 
 

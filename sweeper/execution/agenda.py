@@ -14,6 +14,7 @@ from sweeper.execution.job import Job, Outcome
 from sweeper.execution.placement import Placement, is_out_of_memory
 from sweeper.execution.process_state import HARD_TIMEOUT_GRACE
 from sweeper.execution.progress import Progress
+from sweeper.execution.shared_files import Turns
 from sweeper.planning.ledger import Order
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import Sweep
@@ -23,6 +24,10 @@ from sweeper.trainer import LENGTH
 
 LEAST_FAILURES_TO_STOP = {"grid": 5, "search": 10}
 SECONDS_BETWEEN_PLANS = 2
+TURNS = (
+    "Every run saves {file} and reads it back, so they go one at a time. To run them side by side, "
+    "save into a run's own folder: {{dir}} in a command, trial.dir in a function."
+)
 
 
 @dataclass(eq=False)
@@ -30,6 +35,8 @@ class Ticket:
     order: Order
     gpus: float | None = None
     """Set once handed out; kept for a retry that must have a GPU to itself."""
+    alone: bool = False
+    """It was handed out while runs took turns."""
     crashes: int = 0
     started: float | None = None
     dead_nodes: int | None = None
@@ -54,6 +61,7 @@ class Agenda:
         self._plan_due = self._look_due = 0.0
         self._has_drawn = False
         self._spread = random.Random(0)
+        self._turns, self._told_of_turns = Turns(), False
 
         runs = sweep.source.runs.values()
         kind = "search" if sweep.study.search else "grid"
@@ -62,6 +70,7 @@ class Agenda:
             if (record := self.ledger.record(run)) and record.status != "failed":
                 self.hope.learn_from(run, record)
                 placement.learn_from(record)
+                self._turns.learn_from(record)
         dispatch.expect(run for order in sweep.first_orders for run in order.runs)
         self._waiting = deque(map(Ticket, self._in_best_order(sweep.first_orders)))
         self._update_total()
@@ -77,6 +86,8 @@ class Agenda:
         return not (self.under_way or more)
 
     def next_job(self) -> tuple[Ticket, Job] | None:
+        if self._turns.file and self.under_way:
+            return None
         if self._elsewhere and not self._waiting and time.monotonic() >= self._look_due:
             self._look_due = time.monotonic() + 0.5
             self._waiting.extend(self._elsewhere)
@@ -87,6 +98,7 @@ class Agenda:
             ticket = self._waiting.popleft()
             if self._claim(ticket):
                 ticket.gpus = self.placement.gpus if ticket.gpus is None else ticket.gpus
+                ticket.alone = bool(self._turns.file)
                 self.under_way.add(ticket)
                 members = self.dispatch.members(ticket.order.runs)
                 return ticket, Job(members=members, gpus=ticket.gpus, pruning=ticket.order.pruning)
@@ -95,6 +107,9 @@ class Agenda:
     def started(self, ticket: Ticket) -> None:
         ticket.started = time.monotonic()
         self.progress.started(ticket.order.runs)
+        if self._turns.file and not self._told_of_turns:
+            self._told_of_turns = True
+            self.progress.say(TURNS.format(file=self._turns.file), "yellow")
 
     def finished(self, ticket: Ticket, outcome: Outcome) -> None:
         if outcome.archive:
@@ -103,12 +118,18 @@ class Agenda:
         for record in outcome.records if outcome.unsaved else ():
             self.store.write(record)
         self._close(ticket)
-        if 0 < (ticket.gpus or 0) < 1 and any(map(is_out_of_memory, outcome.records)):
-            for record in outcome.records:
-                self.ledger.enter(record, final=False)
-            self._retry(replace(ticket, gpus=1), "ran out of memory; trying it alone on a GPU")
+        first = outcome.records[0]
+        self._turns.learn_from(first)
+        if first.clashed and not ticket.alone:
+            reason = "shared a file with another run; trying it alone"
+        elif 0 < (ticket.gpus or 0) < 1 and any(map(is_out_of_memory, outcome.records)):
+            ticket, reason = replace(ticket, gpus=1), "ran out of memory; trying it alone on a GPU"
         else:
             self._settle(ticket.order.runs, outcome.records)
+            return
+        for record in outcome.records:
+            self.ledger.enter(record, final=False)
+        self._retry(ticket, reason)
 
     def crashed(self, ticket: Ticket, nodes_lost: int, details: str) -> None:
         """The worker died. The run gets one retry, and one more for each node lost in its time."""

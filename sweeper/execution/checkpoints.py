@@ -66,8 +66,8 @@ class Checkpointer:
                 cost = time.monotonic() - now
                 due = now + cost + max(self.settings.every, cost / MAX_SHARE_OF_TIME)
 
-    def discard(self) -> None:
-        if self._own and (LENGTH in self._stage_ids or not self.settings.keep):
+    def discard(self, even_if_kept: bool = False) -> None:
+        if self._own and (even_if_kept or LENGTH in self._stage_ids or not self.settings.keep):
             self._own.delete(self._name)
 
     def _stage(self, name: str) -> CheckpointFolder:

@@ -29,6 +29,10 @@ class Launch:
     cpus: int
     git_commit: str | None
 
+    def traces(self, results: Path) -> Path:
+        """Where its runs note the files that they write."""
+        return results / ".traces" / self.token_file.name
+
 
 @dataclass(frozen=True, kw_only=True)
 class Member:

@@ -50,7 +50,7 @@ class Progress:
         self._running = {key: run for key, run in self._running.items() if key not in ids}
 
     def note(self, run: Run, text: str) -> None:
-        self._say(f"{run.id[:8]} ({self._described(run)}) {text}", "yellow")
+        self.say(f"{run.id[:8]} ({self._described(run)}) {text}", "yellow")
 
     def finished(self, runs: Sequence[Run], records: Sequence[Record]) -> None:
         """A group ends at once, so only its last line can tell the time left."""
@@ -66,9 +66,9 @@ class Progress:
         parts = [f"[{self.ended}/{self.total}] {record.status}", run.id[:8], self._described(run)]
         left = self._time_left() if with_time_left and not self.console.is_terminal else ""
         parts += [result, spoken(record.seconds), left]
-        self._say("  ".join(filter(None, parts)), STYLES.get(record.status))
+        self.say("  ".join(filter(None, parts)), STYLES.get(record.status))
 
-    def _say(self, line: str, style: str | None) -> None:
+    def say(self, line: str, style: str | None) -> None:
         self.console.out(line, style=style, highlight=False)
 
     def _time_left(self) -> str:

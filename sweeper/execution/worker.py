@@ -22,6 +22,7 @@ from sweeper.execution.process_state import (
     seed_everything,
     time_limit,
 )
+from sweeper.execution.shared_files import FileTrace
 from sweeper.execution.workspace import Workspace
 from sweeper.loading.importer import SnapshotImporter
 from sweeper.loading.program import own_traceback
@@ -32,6 +33,7 @@ from sweeper.study.settings import flatten
 from sweeper.trial import RunEnded, Trial, as_number
 
 BUILT_ON_TORCH = re.compile("torch|lightning|transformers|timm|accelerate|fastai|ignite")
+PATHS_RECORDED = 20
 
 
 class Worker:
@@ -56,6 +58,8 @@ class Worker:
         )
         unread: list[list[str]] = [[] for _ in trials]
         failure: tuple[str, str] | None = None
+        root = self.store.root
+        trace = FileTrace(self.launch.traces(root), self.workspace.workdir, root)
         try:
             with ExitStack() as context:
                 for trial in trials:
@@ -65,7 +69,7 @@ class Worker:
                 log = self.store.log_file(ids[0])
                 context.enter_context(nullcontext() if self.in_foreground else output_to(log))
                 context.enter_context(chdir(self.workspace.workdir))
-                unread = self._train(job, trials, checkpointer)
+                unread = self._train(job, trials, checkpointer, trace)
         except RunEnded:
             if not all(trial.ended for trial in trials):
                 failure = "another run of its group ended, and the trainer let RunEnded escape", ""
@@ -79,6 +83,14 @@ class Worker:
             self._record(job, member, trial, seconds, failure, keys)
             for member, trial, keys in zip(job.members, trials, unread, strict=True)
         ]
+        if read_back := trace.read_back():
+            changes: dict[str, object] = {
+                "read_back": [*map(_storable, read_back[:PATHS_RECORDED])]
+            }
+            if clash := trace.clash(read_back):
+                changes |= {"status": "failed", "error": _storable(clash), "curve": []}
+                checkpointer.discard(even_if_kept=True)
+            records = [record.model_copy(update=changes) for record in records]
         outcome = self._hand_in(records, checkpointer)
         free_gpu_memory()  # last: after a CUDA error it raises, and Tune replaces this worker
         return outcome
@@ -92,19 +104,22 @@ class Worker:
             should_prune=job.pruning.judge() if job.pruning else None,
         )
 
-    def _train(self, job: Job, trials: list[Trial], checkpointer: Checkpointer) -> list[list[str]]:
+    def _train(
+        self, job: Job, trials: list[Trial], checkpointer: Checkpointer, trace: FileTrace
+    ) -> list[list[str]]:
         """Returns the keys that each run left unread."""
         workspace, program = self.workspace, self.workspace.program
         workspace.check_scripts()
         for member, trial in zip(job.members, trials, strict=True):
             trial.inputs = {name: workspace.input_path(p) for name, p in member.parcels.items()}
-        if "torch" in self._libraries and not program.command:
+        if "torch" in self._libraries:
             with suppress(ImportError):
                 import_module("torch")  # now, so that it is seeded however late it is used
         if not self._keeps_modules:
             self.importer.forget()
 
         with fresh_state(trials[0].seed, self.launch.cpus):
+            trace.start()
             trainer = program.trainer()
             seed_everything(trials[0].seed)  # again: importing may have drawn, or brought torch
             self._keeps_modules |= trainer.reusable
@@ -185,7 +200,9 @@ class Worker:
 
     @cached_property
     def _libraries(self) -> frozenset[str]:
-        modules = self.launch.program.snapshot.modules
+        """Not a script's, which may have another environment than this process."""
+        program = self.launch.program
+        modules = {} if program.command else program.snapshot.modules
         imported = {name for module in modules.values() for name in module.imports}
         names = {n for n in imported - modules.keys() - sys.stdlib_module_names if n.isidentifier()}
         return frozenset(names | ({"torch"} if any(map(BUILT_ON_TORCH.search, names)) else set()))

@@ -105,17 +105,18 @@ class Command:
             raise error
 
     def reread(self, log: Path) -> Trial | None:
-        """As if the first attempt in a log that came to an end had run under these patterns."""
-        trial = None
-        with suppress(OSError, RunEnded), log.open(encoding="utf-8", errors="replace") as lines:
+        """As if the last attempt in a log had run under these patterns. None if it broke off."""
+        trial, is_whole = None, False
+        with suppress(OSError), log.open(encoding="utf-8", errors="replace") as lines:
             for line in lines:
                 if line.startswith(STARTED):
-                    trial = Trial(dir=log.parent)
+                    trial, is_whole = Trial(dir=log.parent), False
                 elif line.rstrip() == ENDED:
-                    return trial
+                    is_whole = True
                 elif trial:
-                    self._report(line, trial)
-        return trial if trial and trial.ended else None
+                    with suppress(RunEnded):
+                        self._report(line, trial)
+        return trial if trial and (is_whole or trial.ended) else None
 
     def _report(self, line: str, trial: Trial) -> None:
         if metrics := metrics_in(line, self.patterns):

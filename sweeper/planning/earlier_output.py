@@ -18,8 +18,8 @@ from sweeper.store.record import Record
 class EarlierOutput:
     def __init__(self, command: Command, history: History) -> None:
         self.command, self.history, self.store = command, history, history.store
-        self.unmatched: dict[str, Record] = {}
-        """By the id of a missing run: its earlier record, in whose output no metric was found."""
+        self.example: Record | None = None
+        """A run whose output has been read again."""
         self._unsaved: list[tuple[Record, Record]] = []
 
     def reread(self, run: Run) -> Record | None:
@@ -29,8 +29,8 @@ class EarlierOutput:
         for earlier in (record for record in alike or () if record.run_id != run.id):
             if (trial := self.command.reread(self.store.log_file(earlier.run_id))) is None:
                 continue
+            self.example = earlier
             if not trial.curve:
-                self.unmatched[run.id] = earlier
                 continue
             changes = {
                 "run_id": run.id,
@@ -56,7 +56,7 @@ class EarlierOutput:
     @cached_property
     def _by_call(self) -> dict[str, list[Record]]:
         index = defaultdict(list)
-        for record in self.history.of_project:
+        for record in (record for record in self.history.of_project if not record.clashed):
             index[_call(record.command, record.seed, record.code, record.inputs)].append(record)
         return index
 

@@ -59,13 +59,15 @@ class Sweep:
 
     def refuse_blind_patterns(self) -> None:
         """Before hours go into output that is known not to match."""
-        records = map(self.ledger.record, self.source.runs.values())
-        if self.output and self.output.unmatched and not any(r and r.curve for r in records):
-            earlier = next(iter(self.output.unmatched.values()))
+        if not (self.output and (earlier := self.output.example)):
+            return
+        metric, records = self.study.metric.name, map(self.ledger.record, self.source.runs.values())
+        if not any(record and record.curve and metric in record.metrics for record in records):
             raise self.loaded.problem(
-                "patterns" if self.study.patterns else "command",
-                "no metric is found in what the same command printed before; --keep-going runs it "
-                f"anyway. Its last lines:\n{self.store.log_tail(earlier.run_id, 12)}",
+                "patterns" if self.study.patterns else "metric.name",
+                f"{metric} is not found in what the same command printed before, which is in "
+                f"{self.store.log_file(earlier.run_id)}; --keep-going goes on anyway. "
+                f"Its last lines:\n{self.store.log_tail(earlier.run_id, 12)}",
             )
 
     def data(self) -> tuple[list[str], dict[str, str]]:

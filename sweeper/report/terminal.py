@@ -11,6 +11,7 @@ from sweeper.report.results import Results
 from sweeper.report.stamp import stamp
 from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.tables.table import Table, wrapped
+from sweeper.report.text import listing, printable
 
 MOST_CELLS = 100
 MOST_ROWS = 40
@@ -20,11 +21,25 @@ LABEL_WIDTH = 20
 
 def print_results(results: Results, console: Console) -> None:
     # Text, never str: rich would read a name such as [red] as markup.
+    said = set(results.findings)
     for name, table in all_tables(results.analysis, MOST_CELLS).items():
-        _print_table(name, table, console)
+        notes = [note for note in table.notes if note not in said]
+        _print_table(name, replace(table, notes=notes), console)
     console.print(Text(stamp(results.analysis)[0], style="dim"), end="\n\n")
     for finding in results.findings:
         console.print(Text(f"• {finding}"))
+    if others := _unshown_metrics(results):
+        names = printable(listing(others, 6, ", "))
+        hint = f"Also in trials.csv: {names}. An entry under report: can show each."
+        console.print(Text(f"\n{hint}", style="dim"))
+
+
+def _unshown_metrics(results: Results) -> list[str]:
+    """Only for a study that has not chosen what its report shows."""
+    study = results.plan.study
+    shown = {"seconds", study.metric.name, *(objective.name for objective in study.objectives)}
+    reported = {name for record in results.records.values() for name in record.metrics}
+    return [] if study.report else sorted(reported - shown)
 
 
 def _print_table(name: str, table: Table, console: Console) -> None:
@@ -38,7 +53,10 @@ def _print_table(name: str, table: Table, console: Console) -> None:
     console.print(Text(table.title, style="bold"))
     if not replace(table, rows=rows).fits(console.width, GAP):
         rows = [
-            [wrapped(text, LABEL_WIDTH) if c < table.labels else text for c, text in enumerate(row)]
+            [
+                wrapped(text, LABEL_WIDTH) if c < table.labels else text.replace("; ", ";\n")
+                for c, text in enumerate(row)
+            ]
             for row in rows
         ]
     for block in replace(table, rows=rows).blocks(console.width, GAP):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Status = Literal["done", "diverged", "failed", "pruned"]
+CLASH = "SharedFile"
 
 
 class Environment(BaseModel):
@@ -45,6 +46,8 @@ class Record(BaseModel):
     """The run, on earlier code, that `--accept-code` took this record from."""
     unread: list[str] = []
     """The config keys that the trainer never looked at, where that can be told."""
+    read_back: list[str] = []
+    """Some of the files outside the results that it wrote and also read, from its workdir."""
     curve: list[dict[str, float]] = []
     error: str | None = None
     """One line."""
@@ -59,6 +62,11 @@ class Record(BaseModel):
         """The last value reported of each metric. Every run also has `seconds`."""
         reported = {name: value for step in self.curve for name, value in step.items()}
         return {"seconds": self.seconds} | reported
+
+    @property
+    def clashed(self) -> bool:
+        """Another run wrote a file that it read back, so its curve may not be its own."""
+        return (self.error or "").startswith(f"{CLASH}: ")
 
     def pruned_after(self, reports: int) -> "Record":
         """As it would stand had it been pruned then."""

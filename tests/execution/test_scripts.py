@@ -141,9 +141,15 @@ def test_a_wrong_pattern_costs_no_training(epochs):
     assert "no line that it printed matches accuracy (?P<score>.+)" in output
     epochs.notes(clear=True)
     output = epochs.run("--set", "patterns=['Acc (?P<score>.+)']", code=2)
-    assert "no metric is found" in output and "epoch 1: loss 8, acc " in output
+    assert "score is not found" in output and "epoch 1: loss 8, acc " in output
 
-    epochs.run("--set", "patterns=['loss (?P<loss>.+), acc (?P<score>.+)%']")
+    half_right = "patterns=['loss (?P<loss>.+),', 'Acc (?P<score>.+)']"
+    assert "score is not found" in epochs.run("--set", half_right, code=2)
+    output = epochs.run("--set", half_right, "--keep-going", code=1)
+    assert "matches the pattern for score" in output
+
+    output = epochs.run("--set", "patterns=['loss (?P<loss>.+), acc (?P<score>.+)%']")
+    assert "Also in trials.csv: loss." in output
     assert epochs.notes() == []
     rows = [(row["status"], float(row["loss"]), float(row["score"])) for row in epochs.table()]
     assert rows == [("done", 8, 1), ("done", 8, 2)]

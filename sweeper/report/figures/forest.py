@@ -34,7 +34,7 @@ def forest(evidence: Evidence, effects: list[Effect], factorial: bool) -> Figure
     notes += scale_notes([scale])
     names = [literal(effect.describe(evidence), 44) for effect in effects]
     verdicts = [
-        digits(effect.estimate.mean, "+")
+        digits(effect.estimate.mean, "+").replace("-", "−")
         + ("" if math.isnan(effect.estimate.p) else f"   p {p_value(effect.estimate.p)}")
         + ("" if effect.resolved else f"   {effect.verdict}")
         for effect in effects
