@@ -30,6 +30,7 @@ def removable(store: Store) -> dict[str, list[Path]]:
             p for p in store.root.glob("*/previous") if (p / "study.yaml").exists()
         ],
         "stages kept for runs to go on from": [] if busy else [*store.root.glob("stages/*")],
+        "notes of the files that runs wrote": [] if busy else [*store.traces.glob("*")],
         "half-written files": [path for path in leftovers if path.stat().st_mtime < old],
     }
     return {kind: paths for kind, paths in kinds.items() if paths}

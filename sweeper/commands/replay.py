@@ -50,6 +50,7 @@ def replay_run(store: Store, start: str, study_file: Path | None, console: Conso
         launch = replace(
             dispatch.launch,
             checkpoints=Checkpoints(),
+            traces=store.traces,  # it may overwrite a file of a study that is under way
             timeout=None,
             cpus=record.environment.threads,
         )

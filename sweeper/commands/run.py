@@ -1,6 +1,5 @@
 """`sweeper run`: train what is missing, then write the report."""
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -62,6 +61,7 @@ def _train(
     from sweeper.execution.dispatch import Dispatch
     from sweeper.execution.placement import Placement
     from sweeper.execution.progress import Progress
+    from sweeper.execution.shared_files import discard_traces
 
     store, study = sweep.store, sweep.study
     try:
@@ -82,7 +82,7 @@ def _train(
             plan = sweep.save()
             dispatch.launch.token_file.touch()
         context.callback(dispatch.launch.token_file.unlink, missing_ok=True)
-        context.callback(shutil.rmtree, dispatch.launch.traces(store.root), ignore_errors=True)
+        context.callback(discard_traces, dispatch.launch)
         progress = Progress(console, store, plan, len(runs))
         agenda = Agenda(sweep, dispatch, placement, progress, keep_going)
         context.callback(agenda.claims.release_all)

@@ -24,6 +24,9 @@ from sweeper.trainer import LENGTH
 
 LEAST_FAILURES_TO_STOP = {"grid": 5, "search": 10}
 SECONDS_BETWEEN_PLANS = 2
+MOST_CLASHES = 5
+"""More than one, since the runs of another `sweeper run` may not be taking turns yet."""
+TURN = "turn"
 TURNS = (
     "Every run saves {file} and reads it back, so they go one at a time. To run them side by side, "
     "save into a run's own folder: {{dir}} in a command, trial.dir in a function."
@@ -35,8 +38,7 @@ class Ticket:
     order: Order
     gpus: float | None = None
     """Set once handed out; kept for a retry that must have a GPU to itself."""
-    alone: bool = False
-    """It was handed out while runs took turns."""
+    clashes: int = 0
     crashes: int = 0
     started: float | None = None
     dead_nodes: int | None = None
@@ -86,7 +88,7 @@ class Agenda:
         return not (self.under_way or more)
 
     def next_job(self) -> tuple[Ticket, Job] | None:
-        if self._turns.file and self.under_way:
+        if self._turns.file and not self._has_the_turn():
             return None
         if self._elsewhere and not self._waiting and time.monotonic() >= self._look_due:
             self._look_due = time.monotonic() + 0.5
@@ -98,10 +100,10 @@ class Agenda:
             ticket = self._waiting.popleft()
             if self._claim(ticket):
                 ticket.gpus = self.placement.gpus if ticket.gpus is None else ticket.gpus
-                ticket.alone = bool(self._turns.file)
                 self.under_way.add(ticket)
                 members = self.dispatch.members(ticket.order.runs)
                 return ticket, Job(members=members, gpus=ticket.gpus, pruning=ticket.order.pruning)
+        self._pass_the_turn()
         return None
 
     def started(self, ticket: Ticket) -> None:
@@ -120,7 +122,8 @@ class Agenda:
         self._close(ticket)
         first = outcome.records[0]
         self._turns.learn_from(first)
-        if first.clashed and not ticket.alone:
+        if first.clashed and ticket.clashes < MOST_CLASHES:
+            ticket.clashes += 1
             reason = "shared a file with another run; trying it alone"
         elif 0 < (ticket.gpus or 0) < 1 and any(map(is_out_of_memory, outcome.records)):
             ticket, reason = replace(ticket, gpus=1), "ran out of memory; trying it alone on a GPU"
@@ -190,8 +193,17 @@ class Agenda:
         ticket.order = Order(tuple(missing), pruning)
         return bool(missing)
 
+    def _has_the_turn(self) -> bool:
+        """Among all the processes that use the results folder."""
+        return not self.under_way and self.claims.take(TURN)
+
+    def _pass_the_turn(self) -> None:
+        if not self.under_way:
+            self.claims.release(TURN)
+
     def _close(self, ticket: Ticket) -> None:
         self.under_way.remove(ticket)
+        self._pass_the_turn()
         self.progress.stopped(ticket.order.runs)
         for run in ticket.order.runs:
             self.store.progress_file(run.id).unlink(missing_ok=True)

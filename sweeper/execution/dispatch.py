@@ -13,6 +13,7 @@ from sweeper.execution.parcels import Parcel, parcel_of
 from sweeper.planning.input_files import InputFile
 from sweeper.planning.planner import Planner
 from sweeper.planning.run import Run
+from sweeper.store.runs import Store
 from sweeper.study.settings import is_within
 from sweeper.trainer import LENGTH, Input
 
@@ -34,6 +35,7 @@ class Dispatch:
             workdir=loaded.workdir,
             results=results,
             token_file=results / f".launch-{uuid.uuid4().hex}",
+            traces=Store(results).traces,
             reuse_modules=study.reuse_modules,
             checkpoints=checkpoints,
             timeout=study.timeout,

@@ -23,15 +23,13 @@ class Launch:
     results: Path
     token_file: Path
     """A worker that sees this file sees the results folder, and writes into it itself."""
+    traces: Path
+    """Where runs note the files that they write."""
     reuse_modules: bool
     checkpoints: Checkpoints
     timeout: float | None
     cpus: int
     git_commit: str | None
-
-    def traces(self, results: Path) -> Path:
-        """Where its runs note the files that they write."""
-        return results / ".traces" / self.token_file.name
 
 
 @dataclass(frozen=True, kw_only=True)

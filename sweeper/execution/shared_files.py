@@ -7,6 +7,7 @@ on the runs take turns.
 import json
 import os
 import re
+import shutil
 import time
 import uuid
 from collections import defaultdict
@@ -14,42 +15,48 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from sweeper.execution.job import Launch
 from sweeper.execution.traced import sitecustomize
 from sweeper.store.record import CLASH, Record
 
-LIBRARIES_OWN = re.compile(r"(^|/)\.[^./]|(?i:cache)|torchinductor|^(\.\./)+(dev|proc)/")
+LIBRARIES_OWN = re.compile(r"(^|/)\.[^./]|(?i:cache)|torchinductor|^(\.\./)+(dev/null|proc/)")
 """Paths, from the working folder, at which libraries keep what is the same for every run."""
 
 
 class FileTrace:
-    def __init__(self, folder: Path, workdir: Path, results: Path) -> None:
-        """`folder` is one launch's, beside those of others."""
+    def __init__(self, folder: Path, workdir: Path, private: Path | None) -> None:
+        """All runs' traces share `folder`. No other run can write into `private` meanwhile."""
         self._file = folder / uuid.uuid4().hex
-        self._workdir, self._results = workdir.resolve(), results
+        self._workdir, self._private = workdir.resolve(), private and private.resolve()
         self._began = time.time()
 
     def start(self) -> None:
         """Until the environment is put back."""
-        self._file.parent.mkdir(parents=True, exist_ok=True)
         hook = str(Path(sitecustomize.__file__).parent)
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [hook, os.getenv("PYTHONPATH")]))
         os.environ[sitecustomize.VARIABLE] = f"{self._began} {self._file}"
         sitecustomize.install()
 
     def read_back(self) -> list[str]:
-        """The files that the run both wrote and read, outside the results."""
+        """The files that the run both wrote and read."""
         both = _paths(self._file, "write") & _paths(self._file, "read")
-        outside = (path for path in both if not Path(path).is_relative_to(self._results))
+        outside = (p for p in both if not (self._private and Path(p).is_relative_to(self._private)))
         relative = (os.path.relpath(path, self._workdir) for path in outside)
         return sorted(path for path in relative if not LIBRARIES_OWN.search(path))
 
     def clash(self, read_back: list[str]) -> str | None:
         """The error, if another run has written one of them since this one began."""
         own = {os.path.normpath(self._workdir / path): path for path in read_back}
-        for other in self._file.parents[1].glob("*/*") if own else ():
+        for other in self._file.parent.iterdir() if own else ():
             if other != self._file and (shared := own.keys() & _paths(other, "write", self._began)):
                 return f"{CLASH}: another run wrote {own[min(shared)]}, which this one reads back"
         return None
+
+
+def discard_traces(launch: Launch) -> None:
+    """Unless the runs of another launch may still ask for them."""
+    if set(launch.results.glob(".launch-*")) <= {launch.token_file}:
+        shutil.rmtree(launch.traces, ignore_errors=True)
 
 
 class Turns:
@@ -65,7 +72,7 @@ class Turns:
         shared = [path for path in record.read_back if len(self._readers[path]) > 1]
         if shared or record.clashed:
             self.file = (shared or record.read_back)[0]
-        elif record.status == "done" and not record.read_back:  # as after a download
+        elif record.status == "done" and self.file not in record.read_back:  # as after a download
             self.file = None
 
 

@@ -58,8 +58,7 @@ class Worker:
         )
         unread: list[list[str]] = [[] for _ in trials]
         failure: tuple[str, str] | None = None
-        root = self.store.root
-        trace = FileTrace(self.launch.traces(root), self.workspace.workdir, root)
+        trace = self.workspace.file_trace()
         try:
             with ExitStack() as context:
                 for trial in trials:

@@ -11,6 +11,7 @@ from typing import Any
 
 from sweeper.execution.job import Launch, Member
 from sweeper.execution.parcels import InputChanged, Parcel
+from sweeper.execution.shared_files import FileTrace
 from sweeper.store.runs import Store
 
 
@@ -47,6 +48,10 @@ class Workspace:
         """With the absolute paths of inputs leading to this node's copies."""
         parcels = list(member.parcels.values())
         return {key: self._localised(value, parcels) for key, value in member.given.items()}
+
+    def file_trace(self) -> FileTrace:
+        folder = self.launch.traces if self.sees_results else self.store.traces
+        return FileTrace(folder, self.workdir, self._mirror)
 
     def check_scripts(self) -> None:
         """A command reads its source from disk, so an edit since the launch would go unrecorded."""

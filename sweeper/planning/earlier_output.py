@@ -26,11 +26,11 @@ class EarlierOutput:
         recipe = run.recipe
         line = self.command.line(recipe.config, seed=run.seed)
         alike = self._by_call.get(_call(line, run.seed, recipe.code_digest, recipe.input_digests))
-        for earlier in (record for record in alike or () if record.run_id != run.id):
+        for earlier in alike or ():
             if (trial := self.command.reread(self.store.log_file(earlier.run_id))) is None:
                 continue
             self.example = earlier
-            if not trial.curve:
+            if not trial.curve or earlier.run_id == run.id:
                 continue
             changes = {
                 "run_id": run.id,

@@ -18,6 +18,7 @@ class History:
     def __init__(self, planner: Planner) -> None:
         self.store, self.config_type = planner.store, planner.config_type
         self.trainer, self.project = planner.study.trainer_name, planner.project
+        self._is_script = planner.program.command is not None
         self._code = cache(self.store.code)
 
     @cached_property
@@ -46,10 +47,10 @@ class History:
 
     def accept(self, run: Run) -> None:
         """Make the latest result of the same run on earlier code count as this run's."""
-        earlier = self.counterpart(run)
-        if earlier is None or earlier.inputs != run.recipe.input_digests:
-            return
-        if earlier.code == run.recipe.code_digest:  # so its patterns differ, and its metrics may
+        alike = (r for r in self._counterparts(run) if r.inputs == run.recipe.input_digests)
+        if self._is_script:  # whose metrics are only as good as the patterns that read them
+            alike = (record for record in alike if run.id_on(record.code) == record.run_id)
+        if (earlier := max(alike, key=lambda record: record.finished_at, default=None)) is None:
             return
         self.store.copy_files(earlier.run_id, run.id)
         changes = {"run_id": run.id, "config": run.recipe.config, "accepted_from": earlier.run_id}
@@ -67,6 +68,10 @@ class History:
 
     def counterpart(self, run: Run) -> Record | None:
         """A record with the run's seed and settings, on the same data if there is one."""
+        inputs, found = run.recipe.input_digests, self._counterparts(run)
+        return max(found, key=lambda r: (r.inputs == inputs, r.finished_at), default=None)
+
+    def _counterparts(self, run: Run) -> list[Record]:
         recipe, found = run.recipe, []
         for keys, records in self._by_keys.items():
             if keys <= recipe.settings.keys():
@@ -76,9 +81,7 @@ class History:
                     alike = [record for record in alike if record.code != recipe.code_digest]
                     alike = alike if alike and self._adds_only_defaults(recipe, keys) else []
                 found += [r for r in alike if r.inputs == recipe.input_digests or _named(r, recipe)]
-        return max(
-            found, key=lambda r: (r.inputs == recipe.input_digests, r.finished_at), default=None
-        )
+        return found
 
     def _adds_only_defaults(self, recipe: Recipe, earlier_keys: frozenset[str]) -> bool:
         added = recipe.settings.keys() - earlier_keys

@@ -53,4 +53,4 @@ class Ledger:
         """Take in what another process may have done since this one looked."""
         known, found = self._records.get(run.id), self.store.record(run.id)
         if found and (known is None or found.finished_at != known.finished_at):
-            self.enter(found)
+            self.enter(found, final=not found.clashed)

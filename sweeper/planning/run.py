@@ -50,9 +50,9 @@ class Recipe:
     def digest(self) -> str:
         return self.digest_without(())
 
-    def digest_without(self, keys: Collection[str]) -> str:
+    def digest_without(self, keys: Collection[str], code: str | None = None) -> str:
         kept = {k: v for k, v in self.settings.items() if not any(is_within(k, o) for o in keys)}
-        return digest_of([self.program, kept, self.input_digests, self.code_digest])
+        return digest_of([self.program, kept, self.input_digests, code or self.code_digest])
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,10 @@ class Run:
     @cached_property
     def id(self) -> str:
         return digest_of([self.recipe.digest, self.seed])[:ID_LENGTH]
+
+    def id_on(self, code: str) -> str:
+        """What it would be with that digest of the code."""
+        return digest_of([self.recipe.digest_without((), code), self.seed])[:ID_LENGTH]
 
     @cached_property
     def stage_ids(self) -> dict[str, str]:

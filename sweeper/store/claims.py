@@ -20,7 +20,8 @@ class Claims:
         return True
 
     def release(self, run_id: str) -> None:
-        self._held.pop(run_id).release()
+        if lock := self._held.pop(run_id, None):
+            lock.release()
 
     def release_all(self) -> None:
         for run_id in list(self._held):

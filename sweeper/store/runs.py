@@ -28,6 +28,7 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._runs = self.root / "runs"
+        self.traces = self.root / ".traces"
         self._named_damaged: set[str] = set()
 
     def folder(self, run_id: str) -> Path:
@@ -66,6 +67,7 @@ class Store:
     def copy_files(self, run_id: str, to: str) -> None:
         self.folder(to).mkdir(parents=True, exist_ok=True)
         if self.files(run_id).is_dir():
+            shutil.rmtree(self.files(to), ignore_errors=True)  # of an attempt that did not finish
             shutil.copytree(self.files(run_id), self.files(to), symlinks=True, dirs_exist_ok=True)
 
     def tidy(self, run_id: str) -> None:

@@ -140,6 +140,7 @@ def test_a_wrong_pattern_costs_no_training(epochs):
     output = epochs.run("--set", "patterns=['accuracy (?P<score>.+)']", code=1)
     assert "no line that it printed matches accuracy (?P<score>.+)" in output
     epochs.notes(clear=True)
+    epochs.run("--set", "patterns=['accuracy (?P<score>.+)']", code=2)
     output = epochs.run("--set", "patterns=['Acc (?P<score>.+)']", code=2)
     assert "score is not found" in output and "epoch 1: loss 8, acc " in output
 
@@ -170,6 +171,16 @@ def test_output_is_not_reread_where_it_may_differ(epochs, change):
     again = ("inputs=[data.txt]", "seeds=1", "patterns=['loss (?P<score>.+),']")
     plan = work_through(epochs, *again, accept_code=change == "log lost")
     assert len(epochs.notes()) == 2 and final(epochs, plan) == [{"score": 8}]
+
+
+def test_earlier_code_is_accepted_only_under_the_same_patterns(epochs):
+    work_through(epochs, "seeds=1")
+    for edit in ("a = 1", "a = 2", "a = 3"):
+        epochs.write("script.py", NOTING + EPOCHS + edit)
+        assert final(epochs, work_through(epochs, "seeds=1", accept_code=True)) == [{"score": 1}]
+    assert len(epochs.notes()) == 1
+    plan = work_through(epochs, "seeds=1", "patterns=['loss (?P<score>.+),']", accept_code=True)
+    assert final(epochs, plan) == [{"score": 8}]
 
 
 def test_only_the_attempt_that_ended_is_reread(epochs):

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from sweeper.execution.machine import this_machine
+from sweeper.execution.shared_files import Turns
 from sweeper.execution.traced import sitecustomize
-from tests.project import NOTING
+from sweeper.store.record import Record
+from tests.project import NOTING, finish
 from tests.without_ray import work_through
 
 side_by_side = pytest.mark.skipif(this_machine().cpus < 2, reason="needs two cores")
@@ -23,9 +25,9 @@ FUNCTION = """
 import torch
 
 def train(config, trial):
-    torch.save(torch.tensor(config["x"]), "best.pt")
+    torch.save(torch.tensor(config["x"]), "results/best.pt")
     meet()
-    return {"score": torch.load("best.pt")}
+    return {"score": torch.load("results/best.pt")}
 """
 SCRIPT = """
 import sys
@@ -50,7 +52,7 @@ def scores(project):
 def test_runs_that_reload_one_checkpoint_score_their_own_and_then_take_turns(project):
     project.trainer(MEET + FUNCTION)
     project.study("grid: {x: [1, 2]}")
-    assert "Every run saves best.pt and reads it back" in project.run()
+    assert "Every run saves results/best.pt and reads it back" in project.run()
     assert scores(project) == [1, 2]
 
     assert "trying it alone" not in project.run("--set", "grid.x=[1, 2, 3, 4]")
@@ -85,6 +87,30 @@ def train(config, trial):
     assert "one at a time" not in project.run()
     assert scores(project) == [2, 4, 6] and len(project.notes()) == 3
     assert not list(project.store.root.glob(".traces/*"))
+
+
+@side_by_side
+def test_two_commands_take_turns_with_each_other(project):
+    project.write("script.py", NOTING + MEET + SCRIPT.replace("meet()", "meet(); time.sleep(0.5)"))
+    project.study("grid: {x: [1, 2, 3, 4, 5, 6]}", head=COMMAND)
+    for driver in [project.start("run", "study.yaml") for _ in range(2)]:
+        finish(driver, 0)
+    assert scores(project) == [1, 2, 3, 4, 5, 6]
+
+
+def test_turns_end_when_a_run_no_longer_needs_the_shared_file():
+    def record(run_id, read_back, error=None):
+        status = "failed" if error else "done"
+        return Record.model_construct(
+            run_id=run_id, status=status, read_back=read_back, error=error
+        )
+
+    turns = Turns()
+    turns.learn_from(record("a", ["data.zip"], "SharedFile: another run wrote data.zip"))
+    turns.learn_from(record("b", ["data.zip"]))
+    assert turns.file == "data.zip"
+    turns.learn_from(record("c", ["best-c.pt"]))
+    assert turns.file is None
 
 
 def test_runs_that_follow_each_other_do_not_clash(project):

@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 VARIABLE = "SWEEPER_FILE_TRACE"
@@ -56,20 +57,26 @@ def _note(action: str, path: Any) -> None:
     if not (trace and isinstance(path, (str, bytes, os.PathLike))):
         return
     with suppress(OSError, ValueError):
-        if "__pycache__" in (name := os.fsdecode(path)):
-            return
-        if action == "write" or os.path.getmtime(name) >= float(began) - CLOCK_SLACK:  # noqa: PTH204
-            line = json.dumps([action, os.path.realpath(name), time.time()]) + "\n"
-            descriptor = os.open(trace, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
-            try:
-                os.write(descriptor, line.encode())
-            finally:
-                os.close(descriptor)
+        name = os.fsdecode(path)
+        if action == "write" and "__pycache__" not in name:
+            _append(trace, action, os.path.realpath(name))
+        elif action == "read" and Path(name).stat().st_mtime >= float(began) - CLOCK_SLACK:
+            _append_once(trace, action, os.path.realpath(name))
+
+
+def _append(trace: str, action: str, path: str) -> None:
+    if not path.startswith(str(Path(trace).parents[1] / "runs") + os.sep):  # a run's own folder
+        Path(trace).parent.mkdir(exist_ok=True)
+        with Path(trace).open("a") as notes:
+            notes.write(json.dumps([action, path, time.time()]) + "\n")
+
+
+_append_once = lru_cache(maxsize=2**16)(_append)
 
 
 def _import_the_hidden_one() -> None:
     """Python imports only the first `sitecustomize` on its path."""
-    sys.path.remove(os.path.dirname(__file__))  # noqa: PTH120
+    sys.path.remove(str(Path(__file__).parent))
     own = sys.modules.pop(__name__)
     with suppress(ImportError):
         __import__(__name__)
