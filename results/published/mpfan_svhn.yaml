@@ -1,4 +1,4 @@
-# The part of MPFAN's Table I that a CPU can train at the paper's size, in about an hour a core, and
+# The part of MPFAN's Table I that a CPU can train at the paper's size, in about a core-hour, and
 # three variants that look into why PFAN and MPFAN fall short there.
 extends: ../../studies/mpfan_table1.yaml
 grid:
