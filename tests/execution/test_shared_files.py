@@ -55,8 +55,9 @@ def test_runs_that_reload_one_checkpoint_score_their_own_and_then_take_turns(pro
     assert "Every run saves results/best.pt and reads it back" in project.run()
     assert scores(project) == [1, 2]
 
+    so_far = len(project.notes())  # one run was spoilt, or both, as they happened to start
     assert "trying it alone" not in project.run("--set", "grid.x=[1, 2, 3, 4]")
-    assert scores(project) == [1, 2, 3, 4] and len(project.notes()) == 6
+    assert scores(project) == [1, 2, 3, 4] and len(project.notes()) == so_far + 2
 
 
 @side_by_side
@@ -65,8 +66,9 @@ def test_a_script_does_so_too_and_its_spoilt_output_is_never_read_again(project)
     project.study("grid: {x: [1, 2]}", head=COMMAND)
     project.run()
     assert scores(project) == [1, 2]
+    so_far = project.notes()
     project.run("--set", "patterns=['twice (?P<score>.+)']")
-    assert scores(project) == [2, 4] and len(project.notes()) == 4
+    assert scores(project) == [2, 4] and project.notes() == so_far
 
 
 @side_by_side
