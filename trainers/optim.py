@@ -34,7 +34,7 @@ class OptimSettings(Section):
         raise NotImplementedError
 
     def step(self, slots: Sequence[Slot], rate: float) -> None:
-        """Of all the slots in one call, which on a GPU takes little longer than one."""
+        """Of all the slots in one call, so that a group launches few kernels."""
         raise NotImplementedError
 
 

@@ -62,11 +62,14 @@ class Run:
 
     @cached_property
     def id(self) -> str:
-        return digest_of([self.recipe.digest, self.seed])[:ID_LENGTH]
+        return self._id_of(self.recipe.digest)
 
     def id_on(self, code: str) -> str:
         """What it would be with that digest of the code."""
-        return digest_of([self.recipe.digest_without((), code), self.seed])[:ID_LENGTH]
+        return self._id_of(self.recipe.digest_without((), code))
+
+    def _id_of(self, recipe_digest: str) -> str:
+        return digest_of([recipe_digest, self.seed])[:ID_LENGTH]
 
     @cached_property
     def stage_ids(self) -> dict[str, str]:

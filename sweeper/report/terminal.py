@@ -37,9 +37,11 @@ def print_results(results: Results, console: Console) -> None:
 def _unshown_metrics(results: Results) -> list[str]:
     """Only for a study that has not chosen what its report shows."""
     study = results.plan.study
+    if study.report:
+        return []
     shown = {"seconds", study.metric.name, *(objective.name for objective in study.objectives)}
     reported = {name for record in results.records.values() for name in record.metrics}
-    return [] if study.report else sorted(reported - shown)
+    return sorted(reported - shown)
 
 
 def _print_table(name: str, table: Table, console: Console) -> None:

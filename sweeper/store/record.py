@@ -47,7 +47,7 @@ class Record(BaseModel):
     unread: list[str] = []
     """The config keys that the trainer never looked at, where that can be told."""
     read_back: list[str] = []
-    """Some of the files outside the results that it wrote and also read, from its workdir."""
+    """Some of the files outside its own folder that it wrote and also read, from its workdir."""
     curve: list[dict[str, float]] = []
     error: str | None = None
     """One line."""
