@@ -1,6 +1,7 @@
 # Runs a study on a Ray cluster that KubeRay makes for it: kubectl apply -f deploy/rayjob.yaml
-# Fill in an image that has sweeper and the trainer's packages, and a volume claim that holds
-# the study. Only the head mounts it; the workers are sent the code and the data.
+# Fill in an image that has the Python of .python-version, sweeper and the trainer's packages, and
+# a volume claim that holds the study. Only the head mounts it; the workers are sent the code and
+# the data.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

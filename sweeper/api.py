@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sweeper.report.results import Results
     from sweeper.study.load import StudySource
 
-Study = str | os.PathLike[str] | Mapping[str, Any]
+type Study = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def run(
@@ -23,7 +23,7 @@ def run(
     accept_code: bool = False,
     keep_going: bool = False,
     quiet: bool = False,
-) -> "Results":
+) -> Results:
     """Train what is missing, write the report, and return the results.
 
     `study` is a file or the same content as a dict; `set` maps paths in it to new values. Failed
@@ -51,7 +51,7 @@ def load(
     profile: str | None = None,
     set: Mapping[str, Any] | None = None,
     results: str | os.PathLike[str] = "results",
-) -> "Results":
+) -> Results:
     """The results so far. Never trains, and writes nothing."""
     from sweeper.commands.report import results_of
     from sweeper.commands.stored import stored_plan
@@ -61,7 +61,7 @@ def load(
     return results_of(stored_plan(_source(study), profile, _overrides(set), store)[0], store)
 
 
-def _source(study: Study) -> "StudySource":
+def _source(study: Study) -> StudySource:
     return study if isinstance(study, Mapping) else Path(study)
 
 

@@ -269,7 +269,7 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _console() -> "Console":
+def _console() -> Console:
     from rich.console import Console
 
     return Console(highlight=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, SupportsFloat
 
-Curve = list[dict[str, float]]
+type Curve = list[dict[str, float]]
 LOSS_NAME = re.compile(r"(^|[_/. -])loss$", re.IGNORECASE)
 
 
@@ -77,5 +77,5 @@ class Trial:
 def as_number(name: str, value: SupportsFloat) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         raise TypeError(f"the metric {name!r} must be one number, not {value!r:.80}") from None

@@ -18,7 +18,7 @@ from trainers.methods import METHODS
 from trainers.models.backbones import Backbone
 from trainers.pretrained import Pretrained
 
-Files = Sequence[str | Path] | Path
+type Files = Sequence[str | Path] | Path
 """Several, or one."""
 
 

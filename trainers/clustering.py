@@ -25,7 +25,7 @@ class Partitions(NamedTuple):
     """[runs]: the share of the labelled rows that are in no partition."""
 
 
-Splitter = Callable[[Tensor], list[Tensor]]
+type Splitter = Callable[[Tensor], list[Tensor]]
 """From the points of one class to its partitions, of which there is at least one."""
 
 

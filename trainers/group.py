@@ -28,7 +28,7 @@ class Group:
 
     def __init__(
         self,
-        configs: Sequence["Config"],
+        configs: Sequence[Config],
         seeds: Sequence[int],
         data: TrainingData,
         device: torch.device,

@@ -12,7 +12,7 @@ from torch import Tensor
 from trainers.section import Fraction, Section, Weight
 from trainers.stack import Stack
 
-Slot = tuple[Tensor, ...]
+type Slot = tuple[Tensor, ...]
 """Some of a run's weights, their gradient, and the optimiser's state for them."""
 
 

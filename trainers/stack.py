@@ -73,13 +73,14 @@ class Stack:
 
     def take_gradients(self, gradients: Sequence[Tensor]) -> None:
         """Fill `gradients` from those of `parameters`."""
-        _copy(self._gradient_views, list(map(Tensor.reshape_as, gradients, self._gradient_views)))
+        views = self._gradient_views
+        _copy(views, list(map(Tensor.reshape_as, gradients, views, strict=True)))
 
     def refresh(self) -> None:
         """Bring the modules up to date with `weights`."""
         _copy(self._working, self._weight_views)
 
-    def copy_from(self, other: "Stack") -> None:
+    def copy_from(self, other: Stack) -> None:
         """Take the weights and batch-norm statistics of a network of the same shape."""
         _copy(self._tensors(), other._tensors())
         self.refresh()

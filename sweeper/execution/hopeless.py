@@ -8,7 +8,7 @@ from sweeper.execution.placement import is_out_of_memory
 from sweeper.planning.run import Run
 from sweeper.store.record import Record
 
-Values = dict[str, set[str]]
+type Values = dict[str, set[str]]
 
 
 class Hopelessness:

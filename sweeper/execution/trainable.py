@@ -18,7 +18,7 @@ class Sealed:
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def __deepcopy__(self, memo: object) -> "Sealed":
+    def __deepcopy__(self, memo: object) -> Sealed:
         return self
 
 

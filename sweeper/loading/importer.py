@@ -20,7 +20,7 @@ class SnapshotImporter(MetaPathFinder, Loader):
         self.roots = [str(root) for root in snapshot.roots if str(root) not in sys.path]
         self._displaced: dict[str, ModuleType] = {}
 
-    def __enter__(self) -> "SnapshotImporter":
+    def __enter__(self) -> SnapshotImporter:
         self._displaced = self.forget()
         sys.meta_path.insert(0, self)
         sys.path[:0] = self.roots

@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, replace
@@ -100,7 +101,7 @@ def _checked(program: Program) -> Trainer:
     finally:
         sys.argv = arguments
     try:
-        signature(trainer.train).bind("config", "trial")
+        signature(trainer.train, annotation_format=Format.FORWARDREF).bind("config", "trial")
     except TypeError:
         raise BadInput(f"{program.attribute} must take two arguments: (config, trial)") from None
     return trainer

@@ -40,7 +40,7 @@ class Snapshot:
     entries: tuple[str, ...]
     roots: tuple[Path, ...]
 
-    def retaken(self, *more_roots: Path) -> "Snapshot":
+    def retaken(self, *more_roots: Path) -> Snapshot:
         """The same entries, as they are on disk now."""
         entries = {name: self.modules[name].path for name in self.entries}
         return take_snapshot(entries, [*self.roots, *more_roots])

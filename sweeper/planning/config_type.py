@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from annotationlib import Format
 from collections.abc import Callable
 from functools import cached_property
 from inspect import signature, unwrap
@@ -85,7 +86,9 @@ class ConfigType:
 
 
 def _annotation(train: Callable[..., Any]) -> Any:
-    declared = next(iter(signature(train).parameters.values())).annotation
+    # Any annotation may name something that is imported for type checkers only.
+    parameters = signature(train, annotation_format=Format.FORWARDREF).parameters
+    declared = next(iter(parameters.values())).annotation
     if isinstance(declared, str):
         try:
             return eval(declared, getattr(unwrap(train), "__globals__", {}))
@@ -101,7 +104,7 @@ def _canonical(value: Any, as_json: Any) -> Any:
     if isinstance(value, dict) and isinstance(as_json, dict):
         return {key: _canonical(item, as_json.get(key)) for key, item in value.items()}
     if isinstance(value, list | tuple) and isinstance(as_json, list):
-        return list(map(_canonical, value, as_json))
+        return list(map(_canonical, value, as_json, strict=False))
     return as_json if isinstance(as_json, float) else value
 
 

@@ -33,7 +33,7 @@ class Place:
     paths: dict[str, str]
     """Where in the study file each setting stands."""
 
-    def with_settings(self, settings: dict[str, Any], path: str) -> "Place":
+    def with_settings(self, settings: dict[str, Any], path: str) -> Place:
         flat = flatten(settings)
         paths = self.paths | {key: f"{path}.{key}" for key in flat}
         both = overridden(self.settings, flat)

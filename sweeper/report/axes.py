@@ -9,7 +9,7 @@ from sweeper.report.text import distinct_settings, is_number, printable, setting
 from sweeper.store.plan import Plan
 
 VARIANT = "variant"
-Place = Mapping[str, int]
+type Place = Mapping[str, int]
 """A position on each axis. An axis that the cell's variant removes is absent."""
 
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from sweeper.report.inference import ALPHA, estimate
 from sweeper.report.samples import Repeats
 from sweeper.study.search_block import Objective
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Contest(Generic[T]):
+class Contest[T]:
     entrants: list[T]
     finished: list[T]
     """Those with every seed, best first."""
@@ -26,7 +23,7 @@ class Contest(Generic[T]):
         return self.finished[0] if self.finished else None
 
 
-def rank(entrants: Mapping[T, Repeats], metric: Objective, testable: bool) -> Contest[T]:
+def rank[T](entrants: Mapping[T, Repeats], metric: Objective, testable: bool) -> Contest[T]:
     samples = {key: repeats.sample(metric.name) for key, repeats in entrants.items()}
     finished = [key for key in entrants if samples[key].complete]
     finished.sort(key=lambda key: -entrants[key].merit(metric))

@@ -15,10 +15,10 @@ from sweeper.report.validators import Selection, label_influence
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Columns = dict[str, list[Any]]
+type Columns = dict[str, list[Any]]
 
 
-def trials(evidence: Evidence) -> "DataFrame":
+def trials(evidence: Evidence) -> DataFrame:
     """A run that several cells share has one row, under the first of them."""
     owners = _owners(evidence)
     runs = [evidence.runs[run_id] for run_id in owners]
@@ -43,7 +43,7 @@ def trials(evidence: Evidence) -> "DataFrame":
     return _frame(first | keys | _apart(metrics, "metric", {*first, *keys, *last}) | last)
 
 
-def summary(evidence: Evidence) -> "DataFrame":
+def summary(evidence: Evidence) -> DataFrame:
     points, metric = evidence.points, evidence.metric.name
     best = {outcome.chosen for outcome in evidence.best}
     tied = {outcome.chosen for outcome in evidence.tied}
@@ -70,7 +70,7 @@ def summary(evidence: Evidence) -> "DataFrame":
     return _frame(first | keys | last)
 
 
-def effects(evidence: Evidence, found: list[Effect], subject: str) -> "DataFrame":
+def effects(evidence: Evidence, found: list[Effect], subject: str) -> DataFrame:
     fields = {"n": "n", "delta": "mean", "ci_low": "low", "ci_high": "high", "p": "p"}
     last: Columns = {
         column: [getattr(effect.estimate, field) for effect in found]
@@ -84,7 +84,7 @@ def effects(evidence: Evidence, found: list[Effect], subject: str) -> "DataFrame
     return _frame(columns).astype({"seeds_needed": "Int64"})
 
 
-def validators(evidence: Evidence, found: list[Selection]) -> "DataFrame":
+def validators(evidence: Evidence, found: list[Selection]) -> DataFrame:
     rows = [
         (
             choice.validator.name,
@@ -104,7 +104,7 @@ def validators(evidence: Evidence, found: list[Selection]) -> "DataFrame":
     return _frame(rows, columns.split())
 
 
-def curves(evidence: Evidence) -> "DataFrame":
+def curves(evidence: Evidence) -> DataFrame:
     steps = [
         (run, sharing[0], number, step)
         for run_id, sharing in _owners(evidence).items()
@@ -120,7 +120,7 @@ def curves(evidence: Evidence) -> "DataFrame":
     return _frame(first | _apart(metrics, "metric", first))
 
 
-def _frame(data: Columns | Sequence[tuple], columns: list[str] | None = None) -> "DataFrame":
+def _frame(data: Columns | Sequence[tuple], columns: list[str] | None = None) -> DataFrame:
     from pandas import DataFrame
 
     return DataFrame(data, columns=columns)

@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterable
 from itertools import count
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def by_file_name(items: Iterable[tuple[str, T]]) -> dict[str, T]:
+def by_file_name[T](items: Iterable[tuple[str, T]]) -> dict[str, T]:
     """Keys that stay inside a folder and differ also where a file system ignores case."""
     named: dict[str, T] = {}
     for wanted, item in items:

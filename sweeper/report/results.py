@@ -29,32 +29,32 @@ class Results:
         self.analysis = Analysis(plan, records, run_files)
 
     @cached_property
-    def trials(self) -> "DataFrame":
+    def trials(self) -> DataFrame:
         """A row a run."""
         return dataframes.trials(self.analysis)
 
     @cached_property
-    def summary(self) -> "DataFrame":
+    def summary(self) -> DataFrame:
         """A row a cell: the study's metric over its seeds."""
         return dataframes.summary(self.analysis)
 
     @cached_property
-    def ablation(self) -> "DataFrame":
+    def ablation(self) -> DataFrame:
         """A row a variant and grid point: its difference from the baseline, paired by seed."""
         return dataframes.effects(self.analysis, self.analysis.differences, "variant")
 
     @cached_property
-    def effects(self) -> "DataFrame":
+    def effects(self) -> DataFrame:
         """A row a main effect or interaction of a factorial ablation."""
         return dataframes.effects(self.analysis, self.analysis.effects, "effect")
 
     @cached_property
-    def validators(self) -> "DataFrame":
+    def validators(self) -> DataFrame:
         """A row a label-free validator: its choice, regret and rank correlation."""
         return dataframes.validators(self.analysis, self.analysis.selections)
 
     @cached_property
-    def curves(self) -> "DataFrame":
+    def curves(self) -> DataFrame:
         """A row a report of a run, also of those that did not finish."""
         return dataframes.curves(self.analysis)
 
@@ -62,7 +62,7 @@ class Results:
     def findings(self) -> list[str]:
         return findings(self.analysis)
 
-    def figures(self) -> dict[str, "Figure"]:
+    def figures(self) -> dict[str, Figure]:
         """The report's figures, by the names of their files."""
         from sweeper.report.figures.catalogue import all_figures
         from sweeper.report.figures.gallery import Gallery
@@ -71,7 +71,7 @@ class Results:
 
     def heatmap(
         self, rows: str | None = None, columns: str | None = None, metric: str | None = None
-    ) -> "Figure":
+    ) -> Figure:
         """By default the report's own. Every other axis becomes panels."""
         from sweeper.report.figures.heatmap import heatmap
 

@@ -22,7 +22,7 @@ class Run:
     error: str | None = None
 
     @classmethod
-    def judged(cls, run_id: str, seed: int, record: Record | None, study: Study) -> "Run":
+    def judged(cls, run_id: str, seed: int, record: Record | None, study: Study) -> Run:
         if record is None or (record.status == "pruned" and study.search is None):
             return cls(run_id, seed)
         if record.status != "done":
@@ -82,7 +82,7 @@ class Sample:
         mark = "" if self.complete else f" † ({self.share})"
         return self.figure(digits) + mark
 
-    def minus(self, other: "Sample") -> list[float]:
+    def minus(self, other: Sample) -> list[float]:
         """The differences, for the seeds that both finished."""
         return [v - other.values[seed] for seed, v in self.values.items() if seed in other.values]
 

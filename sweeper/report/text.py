@@ -54,7 +54,7 @@ class Digits:
     decimals: int
 
     @classmethod
-    def fitting(cls, best_first: Sequence[float], spreads: Collection[float] = ()) -> "Digits":
+    def fitting(cls, best_first: Sequence[float], spreads: Collection[float] = ()) -> Digits:
         """Three significant digits; more to part the two best, or to show the usual spread."""
         sizes = [abs(value) for value in best_first if value]
         least = max(0, 2 - _magnitude(statistics.median(sizes))) if sizes else 2
@@ -65,7 +65,7 @@ class Digits:
             decimals += 1
         return cls(min(decimals, least + 3))
 
-    def resolving(self, width: float) -> "Digits":
+    def resolving(self, width: float) -> Digits:
         """With up to three more decimals, so that a step of `width` shows."""
         return Digits(min(max(self.decimals, -_magnitude(width)), self.decimals + 3))
 

@@ -48,7 +48,7 @@ class Pruning:
         judge = self.judge()
         return next((end for end in range(1, len(curve) + 1) if judge(curve[:end])), None)
 
-    def _trial(self, length: int) -> "optuna.Trial":
+    def _trial(self, length: int) -> optuna.Trial:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)

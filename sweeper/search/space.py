@@ -15,7 +15,7 @@ from optuna.distributions import (
 from sweeper.study.consistency import is_among
 from sweeper.study.search_block import Dimension
 
-Point = dict[str, Any]
+type Point = dict[str, Any]
 
 
 class Space:

@@ -68,7 +68,7 @@ class Record(BaseModel):
         """Another run wrote a file that it read back, so its curve may not be its own."""
         return (self.error or "").startswith(f"{CLASH}: ")
 
-    def pruned_after(self, reports: int) -> "Record":
+    def pruned_after(self, reports: int) -> Record:
         """As it would stand had it been pruned then."""
         seconds = self.seconds * reports / max(len(self.curve), reports)
         changes = {"status": "pruned", "curve": self.curve[:reports], "seconds": seconds}

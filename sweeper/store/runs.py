@@ -82,7 +82,7 @@ class Store:
     def attempts(self, run_id: str) -> Iterator[Record]:
         try:
             entries = list(os.scandir(f"{self._runs}/{run_id}"))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return
         for entry in entries:
             if entry.name.endswith(".json") and not entry.name.startswith("."):
@@ -128,7 +128,7 @@ class Store:
         """The digest of each source file. Only for telling what changed, so it may be lost."""
         try:
             return dict(json.loads((self.root / "code" / f"{Path(digest).name}.json").read_text()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return {}
 
     def add_outputs(self, trainer: str, paths: Iterable[Path]) -> None:

@@ -7,7 +7,7 @@ from sweeper.errors import suggestion
 from sweeper.study.schema import Study
 
 MAX_RUNS = 1_000_000
-Problem = tuple[str, str]
+type Problem = tuple[str, str]
 """A dotted path in the study file, and what is wrong there."""
 
 

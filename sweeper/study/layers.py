@@ -8,7 +8,7 @@ from sweeper.study.search_block import Dimension
 from sweeper.study.settings import is_section, overridden, prefixes
 from sweeper.study.yaml_text import Key
 
-Layer = dict[Any, Any]
+type Layer = dict[Any, Any]
 MAX_SEEDS = 100_000
 MERGED_BLOCKS = ("metric", "resources", "search", "ablation", "checkpoints", "confirm")
 """Blocks that a later layer changes key by key. Lists and all else are replaced whole."""

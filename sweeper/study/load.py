@@ -16,7 +16,7 @@ from sweeper.study.schema import Study, is_folder_name
 from sweeper.study.settings import is_within, prefixes
 from sweeper.study.yaml_text import Key, Origin, parse_yaml, read_yaml
 
-StudySource = Path | Mapping[str, Any]
+type StudySource = Path | Mapping[str, Any]
 FILE_KEYS = ("extends", "profiles", "default_profile")
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from torch import Tensor
 
-Split = Literal["train", "test"]
+type Split = Literal["train", "test"]
 
 
 class Unusable(Exception):

@@ -19,7 +19,7 @@ from trainers.data.folders import data_folder, file_digest
 CLASSES = 10
 LUMA = torch.tensor([0.299, 0.587, 0.114]).view(3, 1, 1)
 CHUNK = 1024
-Arrays = tuple[np.ndarray, np.ndarray]
+type Arrays = tuple[np.ndarray, np.ndarray]
 """Pixels from 0 to 255 as [images, channels, height, width], and their digits."""
 
 
@@ -99,7 +99,7 @@ def _or_unzipped(path: Path) -> Path:
 def _read_idx(path: Path, dimensions: int) -> np.ndarray:
     raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     shape = np.frombuffer(raw, ">u4", count=dimensions, offset=4)
-    return np.frombuffer(raw, np.uint8, offset=4 + 4 * dimensions).reshape(shape)
+    return np.frombuffer(raw, np.uint8, offset=4 + 4 * dimensions).reshape(shape.tolist())
 
 
 def _read_mnist(images: Path, labels: Path) -> Arrays:

@@ -94,7 +94,7 @@ def read_prepared(path: Path) -> dict[str, Any]:
 def _is_whole(path: Path) -> bool:
     try:
         read_prepared(path)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return False
     return True
 

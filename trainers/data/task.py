@@ -25,10 +25,10 @@ class Labelled:
     images: Images
     labels: Tensor
 
-    def subset(self, rows: Tensor) -> "Labelled":
+    def subset(self, rows: Tensor) -> Labelled:
         return Labelled(self.images.subset(rows), self.labels[rows])
 
-    def where(self, mask: Tensor) -> "Labelled":
+    def where(self, mask: Tensor) -> Labelled:
         return self.subset(mask.nonzero().squeeze(1))
 
 

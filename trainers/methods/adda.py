@@ -1,6 +1,6 @@
 """ADDA (Tzeng et al., 2017): a copy of the source network learns to fool a discriminator."""
 
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -29,10 +29,7 @@ class AddaSettings(FrozenSourceSettings):
     }
 
 
-SettingsT = TypeVar("SettingsT", bound=FrozenSourceSettings)
-
-
-class FrozenSource(TwoEncoders[SettingsT]):
+class FrozenSource[S: FrozenSourceSettings](TwoEncoders[S]):
     """ADDA's procedure, with which CyCADA ends."""
 
     def __init__(self, group: Group) -> None:

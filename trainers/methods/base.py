@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import torch
 from torch import Tensor
@@ -17,9 +17,9 @@ from trainers.state import captured, restored
 if TYPE_CHECKING:
     from trainers.config import Config
 
-Terms = dict[str, Tensor]
+type Terms = dict[str, Tensor]
 """What a step measured, by metric name, one value a run. It includes `loss`."""
-Defaults = Mapping[str, Mapping[str, Any]]
+type Defaults = Mapping[str, Mapping[str, Any]]
 
 
 class MethodSettings(Section):
@@ -32,7 +32,7 @@ class MethodSettings(Section):
     labels: ClassVar[Mapping[str, str]] = {}
     """How figures name the method's keys and metrics."""
 
-    def check(self, config: "Config") -> None:
+    def check(self, config: Config) -> None:
         """Raise `BadSetting` if the method cannot work with the other sections."""
 
 
@@ -62,10 +62,7 @@ def method_keys(*names: str) -> tuple[str, ...]:
     return tuple(f"method.{name}" for name in names)
 
 
-SettingsT = TypeVar("SettingsT", bound=MethodSettings)
-
-
-class Method(ABC, Generic[SettingsT]):
+class Method[S: MethodSettings](ABC):
     """Every attribute that a subclass sets is checkpointed.
 
     Networks, optimisers and generators must exist from `__init__` on; tensors and plain values
@@ -90,9 +87,9 @@ class Method(ABC, Generic[SettingsT]):
         self.group = group
 
     @property
-    def settings(self) -> SettingsT:
+    def settings(self) -> S:
         """What the runs share. Of a scalar, it tells only whether it is zero."""
-        return cast(SettingsT, self.group.config.method)
+        return cast(S, self.group.config.method)
 
     def phases(self) -> list[Phase]:
         return [Phase("train", self.group.iterations, self.step)]

@@ -40,7 +40,7 @@ class CoganSettings(MethodSettings):
     }
     scalars: ClassVar = ("adversarial_weight", "classification_weight", "coupling_weight")
 
-    def check(self, config: "Config") -> None:
+    def check(self, config: Config) -> None:
         if isinstance(config.model, Backbone):
             raise BadSetting(
                 "model.name", "CoGAN needs a network that is not pretrained: try cogan"

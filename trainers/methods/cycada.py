@@ -38,7 +38,7 @@ class CycadaSettings(FrozenSourceSettings, TranslationSettings):
         "train": {"batch_size": 128, "epochs": 200},
     }
 
-    def check(self, config: "Config") -> None:
+    def check(self, config: Config) -> None:
         if isinstance(config.model, Backbone) and config.model.freeze_backbone:
             raise BadSetting("model.freeze_backbone", "CyCADA translates images, not features")
 

@@ -1,6 +1,6 @@
 """One encoder for both domains, trained against a discriminator by gradient reversal."""
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -36,10 +36,7 @@ class SemanticSettings(ReversalSettings):
         return bool(self.adversarial_weight or self.centroid_weight)
 
 
-SettingsT = TypeVar("SettingsT", bound=ReversalSettings)
-
-
-class Reversal(Method[SettingsT]):
+class Reversal[S: ReversalSettings](Method[S]):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.encoder, self.heads = group.encoder(), group.heads()

@@ -1,6 +1,6 @@
 """The three steps of maximum classifier discrepancy (Saito et al., 2018)."""
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -24,10 +24,7 @@ class ThreeStepSettings(MethodSettings):
     labels: ClassVar = {"method.generator_steps": "Generator steps", "method.heads": "Heads"}
 
 
-SettingsT = TypeVar("SettingsT", bound=ThreeStepSettings)
-
-
-class ThreeSteps(Method[SettingsT]):
+class ThreeSteps[S: ThreeStepSettings](Method[S]):
     open_ended = replayable = True
 
     def __init__(self, group: Group) -> None:

@@ -1,7 +1,6 @@
 """A source network is trained first; its copy then adapts to the target (Tzeng et al., 2017)."""
 
 import math
-from typing import TypeVar
 
 from pydantic import Field
 from torch import Tensor
@@ -25,9 +24,6 @@ class TwoEncoderSettings(DiscriminatorSettings):
     pretrain_weight_decay: Weight = 2.5e-5
 
 
-SettingsT = TypeVar("SettingsT", bound=TwoEncoderSettings)
-
-
 def pretraining_stage(*later: str) -> Stage:
     """`later` names the method's own settings for the adaptation."""
     discriminator = ("align_on", "discriminator_width", "discriminator_dropout")
@@ -36,7 +32,7 @@ def pretraining_stage(*later: str) -> Stage:
     )
 
 
-class TwoEncoders(Method[SettingsT]):
+class TwoEncoders[S: TwoEncoderSettings](Method[S]):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.encoder, self.heads = group.encoder(), group.heads()

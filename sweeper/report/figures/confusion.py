@@ -88,7 +88,7 @@ def _matrix(figure: Figure, axes: Axes, arrays: dict[str, np.ndarray], side: flo
     axes.set_yticks(kept, [literal(name, ticks.WRAP) for name in names])
     axes.set_ylabel("True")
     axes.spines[:].set_visible(True)
-    for row, column in np.argwhere(matrix) if len(classes) <= MOST_WRITTEN else ():
+    for row, column in np.argwhere(matrix).tolist() if len(classes) <= MOST_WRITTEN else ():
         style: Any = {"ha": "center", "va": "center", "fontsize": 7, "in_layout": False}
         colour = "white" if shares[row, column] > 0.55 else INK
         axes.text(column, row, str(matrix[row, column]), color=colour, **style)

@@ -149,7 +149,7 @@ def _scale(shown: list[Repeats], metric: str, mode: str | None) -> Scale:
     if not len(sound):
         return fit(others, mode)
     if scale.limits:
-        return replace(scale, farthest=max([scale.farthest, *others], key=abs))
+        return replace(scale, farthest=max([scale.farthest or 0, *others], key=abs))
     near = abs(others - sound.mean()) <= 3 * (np.ptp(sound) or abs(sound.mean()))
     if near.all():
         return scale

@@ -23,7 +23,7 @@ class Scale:
 
     limits: tuple[float, float] | None = None
     """Given only where some value lies outside."""
-    farthest: float = math.nan
+    farthest: float | None = None
     """Of the values outside."""
     log: bool = False
 
@@ -54,7 +54,7 @@ class Scale:
 def scale_notes(scales: Iterable[Scale]) -> list[str]:
     scales = list(scales)
     notes = ["Log scale."] * any(each.log for each in scales)
-    if beyond := [each.farthest for each in scales if each.limits]:
+    if beyond := [each.farthest for each in scales if each.farthest is not None]:
         notes.append(
             f"Triangles on the edge are off the scale, as far as {max(beyond, key=abs):.2g}."
         )

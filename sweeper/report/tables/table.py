@@ -26,7 +26,7 @@ class Table:
     def fits(self, width: int, gap: int) -> bool:
         return sum(self.widths) + gap * (len(self.header) - 1) <= width
 
-    def blocks(self, width: int, gap: int) -> Iterator["Table"]:
+    def blocks(self, width: int, gap: int) -> Iterator[Table]:
         """Side by side pieces of at most `width` characters, each with the label columns."""
         table = self if self.fits(width, gap) else self._with_wrapped_headings()
         widths = [gap + each for each in table.widths]
@@ -45,7 +45,7 @@ class Table:
                 bold={(row, kept.index(column)) for row, column in self.bold if column in kept},
             )
 
-    def _with_wrapped_headings(self) -> "Table":
+    def _with_wrapped_headings(self) -> Table:
         header = [
             heading if "\n" in heading else wrapped(heading, max(SHORTEST_HEADING, _width(*cells)))
             for heading, *cells in zip(self.header, *self.rows, strict=True)

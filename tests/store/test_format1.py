@@ -1,0 +1,50 @@
+"""A project and its results as commit b0218b4 wrote them, under Python 3.11 and PyTorch 2.14."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sweeper
+
+STUDIES = {"grid": 8, "script": 4, "search": 12, "uda": 2}
+
+
+@pytest.fixture
+def stored(project):
+    with tarfile.open(Path(__file__).with_name("format1.tar.xz")) as archive:
+        archive.extractall(project.folder, filter="data")
+    return project
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_report_holds_the_stored_numbers(stored, name):
+    before = [stored.table(table, f"results/{name}") for table in ("trials", "summary")]
+    output = stored.sweeper("report", f"{name}.yaml")
+    assert (stored.folder / "results" / name / "report.html").exists()
+    assert [stored.table(table, f"results/{name}") for table in ("trials", "summary")] == before
+    assert name == "uda" or "Changed" not in output
+
+    status = json.loads(stored.sweeper("status", f"{name}.yaml", "--json").splitlines()[-1])
+    assert (status["total"], status["failed"]) == (STUDIES[name], 2 * (name == "grid"))
+    loaded = sweeper.load(stored.folder / f"{name}.yaml", results=stored.folder / "results")
+    assert sorted(loaded.trials["run_id"]) == sorted(row["run_id"] for row in before[0])
+
+
+def test_show_has_the_curve_and_the_files(stored):
+    row = next(row for row in stored.table(report="results/grid") if row["x"] == "0.5")
+    shown = stored.sweeper("show", row["run_id"])
+    assert "8.25" in shown
+    assert "model.txt" in shown
+
+
+def test_kept_models_predict_as_they_did(stored):
+    from trainers.classifier import Classifier
+
+    then = json.loads((stored.folder / "probabilities.json").read_text())
+    assert len(then) == 2
+    for run_id, probabilities in then.items():
+        now = Classifier(stored.store.files(run_id)).probabilities(stored.folder / "digit.png")
+        np.testing.assert_allclose(now, probabilities, atol=1e-5)
