@@ -11,8 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.timing import STUDIES, SWEEPER, timed
-from sweeper.execution.checkpoint_files import CheckpointFolder
 from sweeper.execution.machine import this_machine
+from sweeper.execution.worker.checkpoint_files import CheckpointFolder
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import open_sweep
 from sweeper.store.runs import Store

@@ -11,7 +11,7 @@ import tempfile
 from typing import Any
 
 from sweeper.execution.machine import this_machine
-from sweeper.execution.ray_session import private_ray
+from sweeper.execution.ray.session import private_ray
 
 LAMBDAS = [0, 0.25, 0.5, 0.75, 1]
 

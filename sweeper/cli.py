@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import errno
 import gc
 import json
 import logging
@@ -54,7 +55,10 @@ def run(
         str | None, typer.Option(metavar="ADDR", help="Use this Ray cluster: HOST:PORT or auto.")
     ] = None,
     accept_code: Annotated[
-        bool, typer.Option("--accept-code", help="Take runs made with earlier code, for good.")
+        bool,
+        typer.Option(
+            "--accept-code", help="Reuse results from before a code change that cannot affect them."
+        ),
     ] = False,
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Go on even if every run fails alike.")
@@ -99,25 +103,20 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Check a study, and say what is missing and why."""
-    from contextlib import redirect_stdout
-
     from sweeper.commands.plan import plan_summary, print_plan
     from sweeper.execution.machine import has_local_gpu
+    from sweeper.planning.names import with_own_name
     from sweeper.planning.sweep import open_sweep
     from sweeper.store.runs import Store
     from sweeper.study.load import load_study
 
-    loaded = load_study(study, profile, overrides or [], has_local_gpu)
-    # A trainer may print as it is imported.
-    with (
-        redirect_stdout(sys.stderr if as_json else sys.stdout),
-        open_sweep(loaded, Store(results), has_local_gpu) as sweep,
-    ):
-        if not as_json:
+    store = Store(results)
+    loaded = with_own_name(load_study(study, profile, overrides or [], has_local_gpu), store)
+    with open_sweep(loaded, store, has_local_gpu) as sweep:
+        if as_json:
+            print(json.dumps(plan_summary(sweep)))
+        else:
             print_plan(sweep, _console())
-            return
-        summary = plan_summary(sweep)
-    print(json.dumps(summary))
 
 
 @app.command()
@@ -156,7 +155,7 @@ def report(
 
     store = Store(results)
     stored, loaded = stored_plan(study, profile, overrides or [], store)
-    publish(stored, store, _console(), loaded)
+    publish(stored, store, _console(), loaded, refuse_unknown_metric=True)
 
 
 @app.command()
@@ -175,12 +174,13 @@ def replay(
     study: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: the study that made the run.")
     ] = None,
+    overrides: Overrides = None,
 ) -> None:
-    """Train one run again in this process, for a debugger."""
+    """Train one run again at the terminal, where breakpoint() works."""
     from sweeper.commands.replay import replay_run
     from sweeper.store.runs import Store
 
-    replay_run(Store(results), run, study, _console())
+    replay_run(Store(results), run, study, overrides or [], _console())
 
 
 @app.command()
@@ -247,12 +247,22 @@ def clean(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.ignore_environment:
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
     logging.getLogger("sweeper").addHandler(logging.StreamHandler())
     logging.getLogger("sweeper").propagate = False
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+    for stream in (sys.stdout, sys.stderr):  # a locale may lack ± or λ
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+            signal.signal(number, _interrupt)
     try:
         app()
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EPERM):
+            raise
+        print(f"Cannot use {error.filename}: {error.strerror}.", file=sys.stderr)
+        sys.exit(2)
     except (BadInput, Stopped) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)
@@ -263,9 +273,14 @@ def main() -> None:
 def _interrupt(*_: object) -> None:
     """What follows stops the workers and writes the partial report, unless the user insists."""
     first = time.monotonic()
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
     signal.signal(signal.SIGINT, lambda *_: time.monotonic() > first + 2 and os._exit(130))
-    os.write(2, b"\nInterrupted. The same command goes on from here.\n")
+    try:
+        os.write(2, b"\nInterrupted. The same command goes on from here.\n")
+    except OSError:  # the terminal has hung up, and the report is still to be written
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     raise KeyboardInterrupt
 
 

@@ -25,6 +25,9 @@ from pathlib import Path
 def note(*what):
     with open(os.environ["NOTES"], "a") as notes:
         notes.write(json.dumps(what) + "\\n")
+
+def flag(name):
+    return os.path.exists(os.path.join(os.environ["XDG_CACHE_HOME"], name))
 """
 SQUARE = """
 def train(config, trial):
@@ -37,12 +40,20 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.store = Store(folder / "results")
+        self.notes_file = folder / "notes"
         self.environment = os.environ | {"NOTES": str(folder / "notes"), "PROJECT": str(folder)}
 
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def flag(self, name):
+        """A file that a trainer sees with `flag(name)`. It lies in a cache, so no run depends on it."""
+        path = Path(self.environment["XDG_CACHE_HOME"], name)
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
         return path
 
     def trainer(self, text=SQUARE):
@@ -70,7 +81,9 @@ class Project:
         return self.sweeper("run", "study.yaml", *arguments, code=code)
 
     def counts(self, command, *arguments):
-        return json.loads(self.sweeper(command, "study.yaml", "--json", *arguments))
+        return json.loads(
+            self.sweeper(command, "study.yaml", "--json", *arguments).splitlines()[-1]
+        )
 
     def sweep(self, *overrides, profile=None, accept_code=False):
         loaded = load_study(self.folder / "study.yaml", profile, overrides)
@@ -80,12 +93,23 @@ class Project:
         with self.sweep(*overrides) as sweep:
             return sweep.plan().run_ids
 
+    def keys(self, *overrides):
+        with self.sweep(*overrides) as sweep:
+            return list(sweep.source.runs)
+
+    def reasons(self, *overrides):
+        """Why runs are missing, as `sweeper plan` says."""
+        return self.counts("plan", *(f"--set={one}" for one in overrides))["reasons"]
+
+    def scores(self, report="results/study"):
+        return [float(row["score"]) for row in self.table(report=report)]
+
     def table(self, name="trials", report="results/study"):
         with (self.folder / report / f"{name}.csv").open(encoding="utf-8-sig") as file:
             return list(csv.DictReader(file))
 
     def notes(self, clear=False):
-        path = self.folder / "notes"
+        path = self.notes_file
         lines = path.read_text().splitlines() if path.exists() else []
         if clear:
             path.unlink(missing_ok=True)
@@ -103,6 +127,15 @@ class Project:
             if (process.info["environ"] or {}).get("PROJECT") == str(self.folder)
             and process.info["status"] != psutil.STATUS_ZOMBIE
         ]
+
+
+def tree_of(folder):
+    """The content of each file, and the target of each link."""
+    paths = (above / name for above, _, names in folder.walk() for name in names)
+    return {
+        str(path.relative_to(folder)): path.readlink() if path.is_symlink() else path.read_bytes()
+        for path in paths
+    }
 
 
 def finish(process, code):

@@ -1,48 +1,53 @@
-"""The real agenda and worker in one process, in an order of the test's choosing."""
+"""The real scheduler and worker in one process, in an order of the test's choosing."""
 
 import io
 import random
 
 from rich.console import Console
 
-from sweeper.execution.agenda import Agenda
 from sweeper.execution.dispatch import Dispatch
 from sweeper.execution.machine import Node
 from sweeper.execution.placement import Placement
 from sweeper.execution.progress import Progress
-from sweeper.execution.worker import Worker
+from sweeper.execution.scheduler import Scheduler
+from sweeper.execution.worker.worker import Worker
 
 MACHINE = Node(cpus=8, gpus=0)
+EVERY_STEP = """
+    import sweeper.execution.worker.checkpoints as checkpoints
+    checkpoints.MAX_SHARE_OF_TIME = float("inf")
+"""
+"""In a trainer, lets it keep a checkpoint after every step."""
 
 
-def agenda_of(sweep, node=MACHINE, keep_going=False):
-    dispatch = Dispatch(sweep.planner, sweep.store.root, ship=False)
+def scheduler_of(sweep, node=MACHINE, keep_going=False):
+    dispatch = Dispatch(sweep.planner, sweep.store.root, on_cluster=False)
     plan = sweep.save()
-    dispatch.launch.token_file.touch()
-    progress = Progress(Console(file=io.StringIO()), sweep.store, plan, 1)
+    dispatch.launch.scratch.mkdir(parents=True, exist_ok=True)
+    progress = Progress(Console(file=io.StringIO()), sweep.cache, plan, 1)
     placement = Placement(sweep.study.resources, [node], on_cluster=False)
-    return Agenda(sweep, dispatch, placement, progress, keep_going)
+    return Scheduler(sweep, dispatch, placement, progress, keep_going)
 
 
-def work_on(agenda, workers=1, shuffle=0, stop_after=None):
+def work_on(scheduler, workers=1, shuffle=0, stop_after=None):
     """In place of `run_on_tune`."""
     order, under_way, ended = random.Random(shuffle), [], 0
-    worker = Worker(agenda.dispatch.launch)
+    worker = Worker(scheduler.dispatch.launch)
     try:
-        while not agenda.is_over and ended != stop_after:
-            while len(under_way) < workers and (found := agenda.next_job()):
+        while not scheduler.is_over and ended != stop_after:
+            while len(under_way) < workers and (found := scheduler.next_job()):
                 under_way.append(found)
             if under_way:
                 ticket, job = under_way.pop(order.randrange(len(under_way)))
-                agenda.finished(ticket, worker.run(job))
+                scheduler.finished(ticket, worker.run(job))
                 ended += 1
     finally:
-        worker.importer.__exit__()
-        agenda.claims.release_all()
+        worker.close()
+        scheduler.claims.release_all()
 
 
 def work_through(project, *overrides, workers=1, shuffle=0, stop_after=None, **options):
     """Returns the plan as it then stands."""
     with project.sweep(*overrides, accept_code=options.pop("accept_code", False)) as sweep:
-        work_on(agenda_of(sweep, **options), workers, shuffle, stop_after)
+        work_on(scheduler_of(sweep, **options), workers, shuffle, stop_after)
         return sweep.save()

@@ -1,39 +1,81 @@
 """`sweeper clean`: frees disk. It never removes a record."""
 
+import logging
+import re
 import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweeper.store.claims import Claims
-from sweeper.store.runs import Store
+from sweeper.errors import BadInput
+from sweeper.execution.machine import has_local_gpu
+from sweeper.planning.names import named
+from sweeper.planning.sweep import open_sweep
+from sweeper.store.owned import PREVIOUS, OwnedFolder
+from sweeper.store.plan import Plan
+from sweeper.store.runs import Store, is_id
+from sweeper.study.load import load_study
 
 ABANDONED_AFTER = 3600
+log = logging.getLogger("sweeper")
 
 
 def removable(store: Store) -> dict[str, list[Path]]:
-    """By kind. A run that is under way, or that a study can still resume, is left alone."""
-    wanted = {run_id for plan in store.plans() for run_id in plan.run_ids}
-    claims = Claims(store)
-    unwanted = [i for i in store.run_ids() if i not in wanted and not claims.is_running(i)]
-    busy = any(map(claims.is_running, wanted))
-    old = time.time() - ABANDONED_AFTER
-    leftovers = [*store.root.glob("*/*/.*.partial"), *store.root.glob("plans/.*.partial")]
+    """By kind. A run that is under way, or that a study file still plans, is left alone."""
+    plans, ids = list(store.plans()), store.run_ids()
+    wanted = {run_id for plan in plans for run_id in plan.run_ids}
+    for plan in plans if set(ids) - wanted else ():
+        wanted |= _planned_by_file(plan, store)
+    running = set(filter(store.is_running, ids))
+    unwanted = [i for i in ids if i not in wanted | running and _is_a_run(i, store)]
+    previous = [OwnedFolder(store.root / plan.title / PREVIOUS) for plan in plans]
+    stages = [path for path in store.root.glob("stages/*/*.pt") if is_id(path.parent.name)]
+    partial = [*store.root.glob("*/*/.*.partial"), *store.root.glob("plans/.*.partial")]
     kinds = {
-        "checkpoints and files of runs that no study's last plan asks for": [
+        "checkpoints and files of runs that no study plans": [
             path
             for run_id in unwanted
-            for path in (*store.folder(run_id).glob("checkpoint*.pt"), store.files(run_id))
+            for path in (
+                *store.folder(run_id).glob("checkpoint*.pt"),
+                *(place(run_id) for place in (store.files, store.working_folder, store.journal)),
+            )
             if path.exists()
         ],
-        "previous reports": [
-            p for p in store.root.glob("*/previous") if (p / "study.yaml").exists()
+        "previous reports": [own.path / name for own in previous for name in own.own_files()],
+        "stages kept for runs to go on from": [] if running else stages,
+        "half-written files": [
+            path
+            for path in partial
+            if re.fullmatch(r"\.[0-9a-f]{32}\.partial", path.name)
+            and path.stat().st_mtime < time.time() - ABANDONED_AFTER
         ],
-        "stages kept for runs to go on from": [] if busy else [*store.root.glob("stages/*")],
-        "notes of the files that runs wrote": [] if busy else [*store.traces.glob("*")],
-        "half-written files": [path for path in leftovers if path.stat().st_mtime < old],
     }
     return {kind: paths for kind, paths in kinds.items() if paths}
+
+
+def _planned_by_file(plan: Plan, store: Store) -> set[str]:
+    """As the file stands, without the --set options of its last run. If in doubt, every run."""
+    file = (store.root / plan.file).resolve() if plan.file else None
+    if not (file and file.exists()) or file.is_relative_to(store.root):
+        return set()
+    try:
+        loaded = named(load_study(file, plan.profile), plan.study.name)
+        with open_sweep(loaded, store, has_local_gpu) as sweep:
+            runs, cache = sweep.source.runs.values(), sweep.cache
+            missing = [run for run in runs if not cache.result(run)]
+            # --accept-code may yet take the latest of these.
+            earlier = (record for run in missing for record in cache.history.counterparts(run)[:1])
+            wanted = {*map(cache.id_of, runs), *(record.run_id for record in earlier)}
+            if sweep.study.search and missing:  # which cannot tell what it would draw later
+                wanted.update(record.run_id for record in cache.history.records)
+            return wanted
+    except BadInput as error:
+        log.warning("Every run's files stay, since a study cannot be planned: %s", error)
+        return set(store.run_ids())
+
+
+def _is_a_run(run_id: str, store: Store) -> bool:
+    return store.journal(run_id).exists() or store.record(run_id) is not None
 
 
 def size_of(paths: list[Path]) -> int:

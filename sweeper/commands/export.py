@@ -2,13 +2,13 @@
 
 import math
 import re
-import shutil
 import warnings
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from sweeper.store.owned import OwnedFolder
 from sweeper.store.plan import Cell, Plan
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
@@ -17,6 +17,21 @@ from sweeper.study.settings import flatten
 
 
 def export_optuna(plan: Plan, store: Store) -> Path:
+    folder = OwnedFolder(store.root / plan.title, ".exported")
+    with folder.draft() as draft:
+        _write_database(plan, store, draft / "optuna.db")
+        return folder.path / folder.replace(draft, ["optuna.db"])["optuna.db"]
+
+
+def export_tensorboard(plan: Plan, store: Store) -> Path:
+    folder = OwnedFolder(store.root / plan.title / "tensorboard")
+    with folder.draft() as draft:
+        _write_events(plan, store, draft)
+        folder.replace(draft, [str(path.relative_to(draft)) for path in draft.glob("*/*")])
+    return folder.path
+
+
+def _write_database(plan: Plan, store: Store, path: Path) -> None:
     """A trial a cell, valued by its mean over seeds; a search gives a study a variant and point."""
     import optuna
     from sqlalchemy import URL
@@ -24,9 +39,6 @@ def export_optuna(plan: Plan, store: Store) -> Path:
     from sweeper.search.space import Space
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    path = store.root / plan.title / "optuna.db"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.unlink(missing_ok=True)
     storage = optuna.storages.RDBStorage(str(URL.create("sqlite", database=str(path))))
     study, records = plan.study, store.records_of(plan)
     axes = {**study.grid, **({"variant": study.all_variants} if study.all_variants else {})}
@@ -61,7 +73,7 @@ def export_optuna(plan: Plan, store: Store) -> Path:
             trial.datetime_start = end - timedelta(seconds=max(record.seconds for record in own))
             trial.datetime_complete = end
             studies[name].add_trial(trial)
-    return path
+    storage.engine.dispose()
 
 
 def _outcome(plan: Plan, cell: Cell, records: dict[str, Record]) -> dict[str, Any]:
@@ -78,13 +90,11 @@ def _outcome(plan: Plan, cell: Cell, records: dict[str, Record]) -> dict[str, An
     return outcome | {"state": TrialState.PRUNED if own[0].status == "pruned" else TrialState.FAIL}
 
 
-def export_tensorboard(plan: Plan, store: Store) -> Path:
+def _write_events(plan: Plan, store: Store, folder: Path) -> None:
     from tensorboardX.event_file_writer import EventsWriter
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.proto.summary_pb2 import Summary
 
-    folder = store.root / plan.title / "tensorboard"
-    shutil.rmtree(folder, ignore_errors=True)
     records = store.records_of(plan)
     for cell in plan.cells:
         for seed, run_id in (cell.runs | cell.confirmation).items():
@@ -99,4 +109,3 @@ def export_tensorboard(plan: Plan, store: Store) -> Path:
                 scalars = [Summary.Value(tag=tag, simple_value=v) for tag, v in metrics.items()]
                 writer.write_event(Event(wall_time=at, step=step, summary=Summary(value=scalars)))
             writer.close()
-    return folder

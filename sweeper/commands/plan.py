@@ -9,20 +9,22 @@ from typing import Any
 
 from rich.console import Console
 
+from sweeper.dependencies.project import shown
 from sweeper.execution.machine import this_machine
+from sweeper.planning.cache import UNOBSERVED
 from sweeper.planning.groups import is_timed
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import Sweep
 from sweeper.report.text import count, listing
 from sweeper.store.plan import title_of
-from sweeper.study.duration import spoken
+from sweeper.study.duration import format_duration
 
 COMMANDS_SHOWN = 10
 
 
 def plan_summary(sweep: Sweep) -> dict[str, Any]:
     missing = _missing(sweep)
-    reasons = Counter(_why(sweep, run) for run in missing.values())
+    reasons = Counter(sweep.cache.why_missing(run) for run in missing.values())
     if undrawn := sweep.source.undrawn:
         reasons["for the search to draw, at most"] = undrawn
     total, todo = len(sweep.source.runs) + undrawn, len(missing) + undrawn
@@ -50,7 +52,12 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
             console.out(f"  {runs} {reason}")
     if any(reason.startswith("code changed") for reason in summary["reasons"]):
         console.out("  If the change cannot affect results, --accept-code takes the earlier runs.")
-    console.out(_data(sweep))
+    if UNOBSERVED in summary["reasons"]:
+        console.out(
+            "  If nothing has changed since they ran, --accept-code takes them as they are."
+        )
+    if data := [*sweep.descriptions(), *sweep.study.inputs]:
+        console.out(f"Data: {listing(data, 10, ', ')}")
     command = sweep.planner.program.command
     if command and len(sweep.study.seeds) > 1 and "seed" not in command.placeholders:
         console.out(
@@ -62,6 +69,8 @@ def print_plan(sweep: Sweep, console: Console) -> None:
     study, summary = sweep.study, plan_summary(sweep)
     sweep.refuse_blind_patterns()
     announce(sweep, summary, console)
+    if read := sorted(map(shown, sweep.cache.files)):
+        console.out(f"The finished runs read: {listing(read, 10, ', ')}")
     for variant, own in study.all_variants.items():
         if fixed := [key for key in study.swept if key in own]:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
@@ -79,27 +88,20 @@ def print_plan(sweep: Sweep, console: Console) -> None:
         console.out(_estimate(sweep, todo))
 
 
-def _data(sweep: Sweep) -> str:
-    descriptions, files = sweep.data()
-    if not (data := [*descriptions, *files]):
-        return "Data in the runs' ids: none. If they read files, list those under the key inputs."
-    return f"Data in the runs' ids: {listing(data, 10, ', ')}"
-
-
 def _command_lines(sweep: Sweep) -> Iterator[str]:
     """Of the first run of each variant."""
     if command := sweep.planner.program.command:
         first: dict[str, Run] = {}
         for run in sweep.source.runs.values():
-            first.setdefault(run.recipe.coordinates.get("variant", "The first run"), run)
+            first.setdefault(run.resolved.coordinates.get("variant", "The first run"), run)
         for variant, run in islice(first.items(), COMMANDS_SHOWN):
-            yield f"{variant}: {shlex.join(command.line(run.recipe.config, seed=run.seed))}"
+            yield f"{variant}: {shlex.join(command.line(run.resolved.config, seed=run.seed))}"
 
 
 def _unused_fuse(sweep: Sweep) -> Iterator[str]:
     study = sweep.study
     obstacles = {
-        "the trainer cannot train runs as a group": sweep.planner.trainer.fusing is None,
+        "the trainer cannot train runs as a group": sweep.planner.description.varying is None,
         "a search trains each run alone": study.search is not None,
         "under a timeout, or to report seconds, each run trains alone": is_timed(study),
     }
@@ -115,7 +117,7 @@ def _kept_checkpoints(sweep: Sweep) -> Iterator[str]:
     place = sweep.loaded.path("checkpoints.storage", storage) if storage else sweep.store.root
     if not (place / "stages").is_dir():
         return
-    from sweeper.execution.checkpoints import kept_lengths  # pyarrow takes a while to import
+    from sweeper.execution.stages import kept_lengths  # numpy takes a while to import
 
     kept = [(order.runs, kept_lengths(str(place), order.runs)) for order in sweep.first_orders]
     if runs := sum(len(group) for group, ends in kept if ends):
@@ -124,19 +126,12 @@ def _kept_checkpoints(sweep: Sweep) -> Iterator[str]:
 
 
 def _missing(sweep: Sweep) -> dict[str, Run]:
-    return {run.id: run for order in sweep.first_orders for run in order.runs}
-
-
-def _why(sweep: Sweep, run: Run) -> str:
-    if record := sweep.ledger.record(run):
-        return "failed before" if record.status == "failed" else "pruned by another search"
-    return sweep.history.why_missing(run)
+    return {run.key: run for order in sweep.first_orders for run in order.runs}
 
 
 def _estimate(sweep: Sweep, todo: int) -> str:
-    records = (
-        sweep.ledger.record(r) or sweep.history.counterpart(r) for r in sweep.source.runs.values()
-    )
+    cache, runs = sweep.cache, sweep.source.runs.values()
+    records = (cache.record(r) or next(iter(cache.history.counterparts(r)), None) for r in runs)
     seconds = [record.seconds for record in records if record and record.status == "done"]
     if not seconds:
         return "Time: unknown until one of these runs has finished."
@@ -145,6 +140,6 @@ def _estimate(sweep: Sweep, todo: int) -> str:
     jobs = todo if sweep.study.search else len(sweep.first_orders)
     at_once = min(jobs, max(1, machine.slots(resources.cpus, gpus)))
     return (
-        f"Time: about {spoken(median(seconds) * todo / at_once)} here, {at_once} at a time, "
-        f"at the median of {len(seconds)} earlier runs ({spoken(median(seconds))})."
+        f"Time: about {format_duration(median(seconds) * todo / at_once)} here, {at_once} at a time, "
+        f"at the median of {len(seconds)} earlier runs ({format_duration(median(seconds))})."
     )

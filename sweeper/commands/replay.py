@@ -1,24 +1,25 @@
-"""`sweeper replay`: one run again in this process, for a debugger. Stores nothing."""
+"""`sweeper replay`: one run again at the terminal, for a debugger. Stores nothing."""
 
 import logging
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 
 from sweeper.commands.show import find_record
-from sweeper.errors import BadInput
+from sweeper.errors import BadInput, Stopped
 from sweeper.execution.dispatch import Dispatch
 from sweeper.execution.job import Job
 from sweeper.execution.machine import local_gpus
-from sweeper.execution.process_state import confine
-from sweeper.execution.worker import Worker
-from sweeper.loading.program import loaded_program
+from sweeper.execution.worker.worker import Worker
+from sweeper.planning.cache import RunCache, describe
 from sweeper.planning.planner import Place, Planner
 from sweeper.planning.run import Run
+from sweeper.planning.sweep import open_planner
 from sweeper.report.text import count, listing
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
@@ -29,35 +30,39 @@ from sweeper.study.schema import Checkpoints
 log = logging.getLogger("sweeper")
 
 
-def replay_run(store: Store, start: str, study_file: Path | None, console: Console) -> None:
-    record = find_record(store, start)
-    loaded = _study_of(record, store, study_file)
-    group = [store.record(run_id) for run_id in record.group]
-    records = [member for member in group if member] or [record]
-    with loaded_program(loaded) as (program, trainer), tempfile.TemporaryDirectory() as scratch:
-        planner = Planner(loaded, program, trainer, store)
-        runs = [_run_of(member, planner) for member in records]
-        own = (record.run_id, record.accepted_from)
-        at = next((at for at, member in enumerate(records) if member.run_id in own), 0)
-        if (runs[at].recipe.code_digest, runs[at].recipe.input_digests) != (
-            record.code,
-            record.inputs,
-        ):
-            console.out("The code or the data has changed since this run.", style="yellow")
-
-        dispatch = Dispatch(planner, Path(scratch), ship=False)
-        dispatch.launch.token_file.touch()
-        launch = replace(
-            dispatch.launch,
-            checkpoints=Checkpoints(),
-            traces=store.traces,  # it may overwrite a file of a study that is under way
-            timeout=None,
-            cpus=record.environment.threads,
+def replay_run(
+    store: Store, start: str, study_file: Path | None, overrides: Sequence[str], console: Console
+) -> None:
+    record = find_record(store, start).changed()
+    loaded = _study_of(record, store, study_file, overrides)
+    records = [member for member in map(store.record, record.group) if member] or [record]
+    own = (record.run_id, record.accepted_from)
+    at = next((at for at, member in enumerate(records) if member.run_id in own), 0)
+    if missing := loaded.secrets.missing_in(record.config):
+        raise BadInput(
+            f"The run had a secret, {missing[0]}, which is not stored; give it with --set"
         )
+    with open_planner(loaded, store) as planner, tempfile.TemporaryDirectory() as scratch:
+        runs = [_run_of(member, planner) for member in records]
+        cache = RunCache(planner, accept_code=False)
+        if changes := cache.changes(record.manifest):
+            console.out(f"Since this run, the {describe(changes)}.", style="yellow")
+        elif not cache.history.has_data_of(record, runs[at]):
+            console.out("Since this run, the data changed.", style="yellow")
+
+        dispatch = Dispatch(planner, Path(scratch), on_cluster=False)
+        dispatch.launch.scratch.mkdir(parents=True)
+        threads = record.environment.threads
+        launch = replace(dispatch.launch, checkpoints=Checkpoints(), timeout=None, cpus=threads)
         gpus = min(local_gpus(), 1) if loaded.study.resources.gpus != 0 else 0
-        confine(launch.cpus, gpus)
-        job = Job(members=dispatch.members(runs), gpus=gpus)
-        again = Worker(launch, in_foreground=True).run(job).records[at]
+        members = tuple(dispatch.member(run, run.key) for run in runs)
+        with closing(Worker(launch, in_foreground=True)) as worker:
+            outcome = worker.run(Job(members=members, gpus=gpus))
+        if outcome.crash is not None:
+            raise Stopped(outcome.crash)
+        again = outcome.records[at].changed()
+    if again.status == "failed":
+        raise Stopped(again.traceback or again.error)
 
     console.out(f"{record.run_id}: {again.status} now, {record.status} when recorded")
     for name, value in again.metrics.items():
@@ -103,13 +108,15 @@ def _other_conditions(record: Record, again: Record) -> Iterator[str]:
 def _run_of(record: Record, planner: Planner) -> Run:
     """From the study if it still has the run: JSON has no number keys, and no infinity."""
     for place in () if planner.study.search else planner.places():
-        if (run := Run(planner.recipe(place), record.seed)).id == record.run_id:
+        if (run := Run(planner.config_at(place), record.seed)).key == record.key:
             return run
     empty = Place(variant=None, point={}, settings={}, paths={})
-    return Run(planner.recipe(empty.with_settings(record.config, "config")), record.seed)
+    return Run(planner.config_at(empty.with_settings(record.config, "config")), record.seed)
 
 
-def _study_of(record: Record, store: Store, study_file: Path | None) -> LoadedStudy:
+def _study_of(
+    record: Record, store: Store, study_file: Path | None, overrides: Sequence[str]
+) -> LoadedStudy:
     """The program comes from a study file outside the results, which may be a stranger's."""
     plan: Plan | None = next((p for p in store.plans() if record.run_id in p.run_ids), None)
     if study_file is None:
@@ -119,7 +126,7 @@ def _study_of(record: Record, store: Store, study_file: Path | None) -> LoadedSt
         study_file = (store.root / plan.file).resolve() if plan and plan.file else None
         if not study_file or study_file.is_relative_to(store.root):
             raise BadInput("Name the study file whose trainer is to run, with --study")
-    loaded = load_study(study_file, plan.profile if plan else None)
+    loaded = load_study(study_file, plan.profile if plan else None, overrides)
     if plan and any(re.match("trainer|command|workdir", option) for option in plan.overrides):
         log.warning("The run's program was chosen with --set; this is that of %s.", study_file)
     return loaded

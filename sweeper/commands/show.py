@@ -9,10 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sweeper.dependencies.project import shown
 from sweeper.errors import BadInput
+from sweeper.report.text import listing
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
-from sweeper.study.duration import spoken
+from sweeper.study.duration import format_duration
 
 
 def find_record(store: Store, start: str) -> Record:
@@ -26,18 +28,21 @@ def find_record(store: Store, start: str) -> Record:
 
 
 def show_run(store: Store, start: str, console: Console) -> None:
-    record = find_record(store, start)
+    record = find_record(store, start).changed()
     share = ", its share of its group's time" * (len(record.group) > 1)
-    ending = f"{record.status} after {spoken(record.seconds)}{share}"
+    ending = f"{record.status} after {format_duration(record.seconds)}{share}"
     console.out(f"{record.run_id}: {ending}", style="bold")
     facts = record.model_dump(mode="json", exclude_defaults=True)
-    for key in ("run_id", "status", "seconds", "curve", "traceback", "project"):
+    for key in ("run_id", "status", "seconds", "curve", "traceback", "project", "key", "manifest"):
         facts.pop(key, None)
     if len(record.group) < 2:
         facts.pop("group", None)
     if record.command:
         del facts["trainer"]
         facts["command"] = shlex.join(record.command)
+    if manifest := store.manifest(record.manifest):
+        read = [*map(shown, manifest.files), *(f"${name}" for name in manifest.variables)]
+        facts["read"] = listing(read, 20, ", ")
     console.out(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True, width=math.inf))
     if record.curve:
         console.print(_curve_table(record))
@@ -52,7 +57,7 @@ def show_run(store: Store, start: str, console: Console) -> None:
     labels = next((plan.labels for plan in store.plans() if record.run_id in plan.run_ids), {})
     files, folder = store.files(record.run_id), store.folder(record.run_id) / "figures"
     paths = [
-        *filter(Path.exists, [store.log_file(logger)]),
+        *filter(Path.exists, [store.log_file(logger), store.working_folder(record.run_id)]),
         *sorted(files.glob("*")),
         *write_run_figures(record, files, folder, labels),
     ]
@@ -62,9 +67,9 @@ def show_run(store: Store, start: str, console: Console) -> None:
 def _curve_table(record: Record) -> Table:
     """A row a metric, as there are often more of those than fit across."""
     count = len(record.curve)
-    shown = sorted({round(at * (count - 1) / 5) for at in range(6)})
-    table = Table("report", *(str(at + 1) for at in shown), box=None)
+    places = sorted({round(at * (count - 1) / 5) for at in range(6)})
+    table = Table("report", *(str(at + 1) for at in places), box=None)
     for name in dict.fromkeys(name for step in record.curve for name in step):
-        values = (record.curve[at].get(name) for at in shown)
+        values = (record.curve[at].get(name) for at in places)
         table.add_row(Text(name), *("" if value is None else f"{value:.5g}" for value in values))
     return table

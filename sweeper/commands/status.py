@@ -6,15 +6,14 @@ from typing import Any
 
 from rich.console import Console
 
-from sweeper.execution.hopeless import error_kind
+from sweeper.execution.fail_fast import error_kind
 from sweeper.report.axes import VARIANT, axes_of, describe_run
-from sweeper.store.claims import Claims
 from sweeper.store.plan import Plan
 from sweeper.store.runs import Store
 
 
 def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
-    ids, records, claims = plan.run_ids, store.records_of(plan), Claims(store)
+    ids, records = plan.run_ids, store.records_of(plan)
     counts = Counter(record.status for record in records.values())
     open_ids = [i for i in ids if i not in records or records[i].status == "failed"]
     failures: dict[str, list[str]] = {}
@@ -27,7 +26,7 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
         "done": len(ids) - len(open_ids),
         "todo": len(open_ids) + plan.undrawn,
         **{status: counts[status] for status in ("diverged", "pruned", "failed")},
-        "running": {i: store.progress(i) for i in open_ids if claims.is_running(i)},
+        "running": {i: store.progress(i) for i in open_ids if store.is_running(i)},
         "failures": {records[alike[0]].error or "": alike for alike in failures.values()},
     }
 

@@ -1,62 +1,83 @@
 """Turning runs into what a worker is sent."""
 
+import os
 import uuid
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import chdir
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sweeper.errors import BadSetting
-from sweeper.execution.environment import git_commit
+from sweeper.dependencies.variables import is_of_machine
+from sweeper.dependencies.zones import Zone, is_below
+from sweeper.errors import BadInput, BadSetting
+from sweeper.execution.inputs import InputRef, input_ref
 from sweeper.execution.job import Launch, Member
-from sweeper.execution.parcels import Parcel, parcel_of
-from sweeper.planning.input_files import InputFile
+from sweeper.execution.worker.environment import git_commit
 from sweeper.planning.planner import Planner
+from sweeper.planning.project_files import path_from, texts_in
 from sweeper.planning.run import Run
+from sweeper.store.content import content_digest
+from sweeper.store.plan import title_of
 from sweeper.store.runs import Store
 from sweeper.study.settings import is_within
-from sweeper.trainer import LENGTH, Input
+from sweeper.trainer import LENGTH
 
 
 class Dispatch:
-    def __init__(self, planner: Planner, results: Path, ship: bool) -> None:
-        self.planner, self.ship = planner, ship
-        self._parcels: dict[tuple[str, Path | None], Parcel] = {}
+    def __init__(self, planner: Planner, results: Path, on_cluster: bool) -> None:
+        self.planner, self.on_cluster = planner, on_cluster
+        self._inputs: dict[Path | str, InputRef] = {}
         self._sharers: Counter[str] = Counter()
-        study, loaded = planner.study, planner.loaded
+        study, loaded, project = planner.study, planner.loaded, planner.project
+        description = planner.description
         checkpoints = study.checkpoints
         if checkpoints.storage and "://" not in checkpoints.storage:
             folder = loaded.path("checkpoints.storage", checkpoints.storage)
             checkpoints = checkpoints.model_copy(update={"storage": str(folder)})
+        if missing := loaded.secrets.missing_in(study.model_dump()):
+            raise BadInput(
+                f"{missing[0]} stands for a secret, which is not stored; give it with --set"
+            )
+        sent = (
+            project.variables_named(project.snapshot.files, os.environ)
+            if on_cluster
+            else os.environ
+        )
         self.launch = Launch(
             program=planner.program,
+            project=project,
+            study=title_of(study, loaded.profile),
             trainer_name=study.trainer_name,
-            project=planner.project,
-            workdir=loaded.workdir,
+            project_name=planner.project_name,
             results=results,
-            token_file=results / f".launch-{uuid.uuid4().hex}",
-            traces=Store(results).traces,
-            reuse_modules=study.reuse_modules,
-            checkpoints=checkpoints,
+            scratch=Store(results).scratch / uuid.uuid4().hex[:16],
+            environment={n: os.environ[n] for n in sent if not (on_cluster and is_of_machine(n))},
+            on_cluster=on_cluster,
+            secrets=loaded.secrets,
+            may_trace=study.isolation == "trace",
+            copied=()
+            if planner.program.is_installed and description.declares_inputs
+            else project.folders,
+            preload=description.preloadable,
+            reuses_process=not study.command and (study.reuse_modules or description.reusable),
+            checkpoints=checkpoints.model_copy(
+                update=loaded.secrets.reveal(checkpoints.model_dump())
+            ),
             timeout=study.timeout,
             cpus=study.resources.cpus,
             git_commit=git_commit(loaded.workdir),
         )
 
-    def members(self, runs: Iterable[Run]) -> tuple[Member, ...]:
-        return tuple(
-            Member(
-                run_id=run.id,
-                seed=run.seed,
-                given=run.recipe.given,
-                config=run.recipe.config,
-                code=run.recipe.code_digest,
-                inputs=run.recipe.input_digests,
-                read_for_inputs=run.recipe.read_for_inputs,
-                parcels=self.parcels(run),
-                stage_ids=self.shared_stages(run),
-            )
-            for run in runs
+    def member(self, run: Run, run_id: str) -> Member:
+        return Member(
+            run_id=run_id,
+            key=run.key,
+            seed=run.seed,
+            given=run.resolved.given,
+            config=run.resolved.config,
+            input_digests=run.resolved.input_digests,
+            read_for_inputs=run.resolved.read_for_inputs,
+            inputs=self.inputs(run),
+            stage_ids=self.shared_stages(run),
         )
 
     def expect(self, runs: Iterable[Run]) -> None:
@@ -73,23 +94,50 @@ class Dispatch:
         }
 
     def _varies_later(self, run: Run, stage: str) -> bool:
-        search, later = self.planner.study.search, run.recipe.stages[stage]
+        search, later = self.planner.study.search, run.resolved.stages[stage]
         return search is not None and all(
             any(is_within(key, section) for section in later) for key in search.space
         )
 
-    def parcels(self, run: Run) -> dict[str, Parcel]:
+    def inputs(self, run: Run) -> dict[str, InputRef]:
         """Prepares the run's data, if no earlier run has."""
-        return {name: self._parcel(data) for name, data in run.recipe.inputs.items()}
+        planner = self.planner
+        found = {name: self._prepared(digest) for name, (digest, _) in run.resolved.inputs.items()}
+        for name, path in planner.inputs.items():
+            found[name] = self._by_path(path, planner.input_digests[name])
+        return found | {f"sent ({path})": self._by_path(path) for path in self._named_data(run)}
 
-    def _parcel(self, data: Input) -> Parcel:
-        path = data.path if isinstance(data, InputFile) else None
-        if (data.digest, path) not in self._parcels:
+    def _named_data(self, run: Run) -> Iterator[Path]:
+        """What a setting or an argument names, and a node would not get with the snapshot."""
+        planner, project = self.planner, self.planner.project
+        if self.on_cluster and not planner.description.declares_inputs:
+            words = [word.rpartition("=")[2] for word in planner.study.command or ()]
+            for text in texts_in([run.resolved.given, words]):
+                path = path_from(planner.loaded.workdir, text)
+                is_own = any(
+                    is_below(own, str(path).rstrip("/"))
+                    for own in (*project.folders, project.results)
+                )
+                is_data = project.zones.of(str(path)) in (Zone.PROJECT, Zone.OUTSIDE) and not is_own
+                is_sent = str(path) in project.snapshot.files or path in planner.inputs.values()
+                if (
+                    is_data
+                    and not is_sent
+                    and project.is_tracked(str(path))
+                    and os.path.exists(path)
+                ):
+                    yield path
+
+    def _by_path(self, path: Path, digest: str | None = None) -> InputRef:
+        if path not in self._inputs:
+            self._inputs[path] = input_ref(path, digest or content_digest(path), self.on_cluster)
+        return self._inputs[path]
+
+    def _prepared(self, digest: str) -> InputRef:
+        if digest not in self._inputs:
             try:
-                with chdir(self.launch.workdir):
-                    prepared = data.prepare().absolute()
+                path = self.planner.trainer.prepare(digest)
             except BadSetting as error:
                 raise self.planner.loaded.problem(f"config.{error.key}", error.problem) from None
-            planned = data.digest if path else None
-            self._parcels[data.digest, path] = parcel_of(prepared, planned, self.ship)
-        return self._parcels[data.digest, path]
+            self._inputs[digest] = input_ref(path, None, self.on_cluster)
+        return self._inputs[digest]

@@ -10,20 +10,21 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from sweeper.planning.cache import RunCache
 from sweeper.planning.run import Run
 from sweeper.report.axes import axes_of, describe_run
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
-from sweeper.store.runs import Store
-from sweeper.study.duration import spoken
+from sweeper.study.duration import format_duration
 
 ROWS_SHOWN = 12
 STYLES = {"failed": "red", "diverged": "yellow", "pruned": "dim"}
 
 
 class Progress:
-    def __init__(self, console: Console, store: Store, plan: Plan, total: int) -> None:
-        self.console, self.store, self.plan, self.total = console, store, plan, total
+    def __init__(self, console: Console, cache: RunCache, plan: Plan, total: int) -> None:
+        self.console, self.cache, self.plan, self.total = console, cache, plan, total
+        self.store = cache.store
         self.metric, self._axes = plan.study.metric.name, axes_of(plan)
         self.ended = 0
         self._running: dict[str, Run] = {}
@@ -43,14 +44,14 @@ class Progress:
 
     def started(self, runs: Iterable[Run]) -> None:
         self._began = self._began or time.monotonic()
-        self._running = self._running | {run.id: run for run in runs}
+        self._running = self._running | {self.cache.id_of(run): run for run in runs}
 
     def stopped(self, runs: Iterable[Run]) -> None:
-        ids = {run.id for run in runs}
-        self._running = {key: run for key, run in self._running.items() if key not in ids}
+        ended = {run.key for run in runs}
+        self._running = {at: run for at, run in self._running.items() if run.key not in ended}
 
     def note(self, run: Run, text: str) -> None:
-        self.say(f"{run.id[:8]} ({self._described(run)}) {text}", "yellow")
+        self.say(f"{self.cache.id_of(run)[:8]} ({self._described(run)}) {text}", "yellow")
 
     def finished(self, runs: Sequence[Run], records: Sequence[Record]) -> None:
         """A group ends at once, so only its last line can tell the time left."""
@@ -63,9 +64,13 @@ class Progress:
             return
         value = record.metrics.get(self.metric)
         result = record.error or (f"{self.metric}={value:.5g}" if value is not None else "")
-        parts = [f"[{self.ended}/{self.total}] {record.status}", run.id[:8], self._described(run)]
+        parts = [
+            f"[{self.ended}/{self.total}] {record.status}",
+            record.run_id[:8],
+            self._described(run),
+        ]
         left = self._time_left() if with_time_left and not self.console.is_terminal else ""
-        parts += [result, spoken(record.seconds), left]
+        parts += [result, format_duration(record.seconds), left]
         self.say("  ".join(filter(None, parts)), STYLES.get(record.status))
 
     def say(self, line: str, style: str | None) -> None:
@@ -75,17 +80,17 @@ class Progress:
         work = self.ended + sum(map(self.store.progress, self._running))
         if not (work and self._began) or work >= self.total:
             return ""
-        return f"about {spoken((time.monotonic() - self._began) * (self.total / work - 1))} left"
+        return f"about {format_duration((time.monotonic() - self._began) * (self.total / work - 1))} left"
 
     def _display(self) -> RenderableType:
         rows = Table.grid(padding=(0, 2))
         summary = f"{self.ended}/{self.total} runs  {self._time_left()}"
         rows.add_row(ProgressBar(self.total, self.ended, width=30), Text(summary, "bold"))
-        for run in list(self._running.values())[:ROWS_SHOWN]:
-            share = self.store.progress(run.id)
+        for run_id, run in list(self._running.items())[:ROWS_SHOWN]:
+            share = self.store.progress(run_id)
             bar = ProgressBar(1 if share else None, share, width=30)
             rows.add_row(bar, Text(self._described(run), no_wrap=True, overflow="ellipsis"))
         return rows
 
     def _described(self, run: Run) -> str:
-        return describe_run(self.plan, self._axes, run.recipe.coordinates, run.seed)
+        return describe_run(self.plan, self._axes, run.resolved.coordinates, run.seed)

@@ -4,31 +4,30 @@ from collections.abc import Callable, Hashable, Sequence
 
 from sweeper.planning.run import Run
 from sweeper.study.schema import Study
-from sweeper.trainer import Fusing
 
 FEWEST_CPU_JOBS = 4
 """A group has one core, so a small study is over sooner in small groups."""
 
 
 def grouped(
-    runs: Sequence[Run], study: Study, fusing: Fusing | None, device: Callable[[], str]
+    runs: Sequence[Run], study: Study, varying: frozenset[str] | None, device: Callable[[], str]
 ) -> list[list[Run]]:
     """In the order of their first runs.
 
     Batched kernels round differently from plain ones, so groups follow from the whole study, and
     not from what is done or from the number of cores: the same study resumes in the same groups.
     """
-    if fusing is None or is_timed(study):
+    if varying is None or is_timed(study):
         return [[run] for run in runs]
     groups: list[list[Run]] = []
     filling: dict[Hashable, list[Run]] = {}
     for run in runs:
-        kind = fusing.kind(run.recipe.typed)
-        size = study.resources.fuse or _advised_size(fusing, run, device(), len(runs))
+        kind = run.resolved.group_kind
+        size = study.resources.fuse or _advised_size(run, device(), len(runs))
         if kind is None or size <= 1:
             groups.append([run])
             continue
-        key = run.recipe.digest_without(fusing.varying), kind
+        key = run.resolved.digest_without(varying), kind
         if key not in filling or len(filling[key]) >= size:
             filling[key] = []
             groups.append(filling[key])
@@ -36,8 +35,8 @@ def grouped(
     return groups
 
 
-def _advised_size(fusing: Fusing, run: Run, device: str, runs: int) -> int:
-    limit = fusing.limit(run.recipe.typed, device)
+def _advised_size(run: Run, device: str, runs: int) -> int:
+    limit = run.resolved.group_limits[device]
     return min(limit, runs // FEWEST_CPU_JOBS) if device == "cpu" else limit
 
 

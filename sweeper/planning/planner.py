@@ -3,24 +3,24 @@
 import itertools
 import os
 from collections.abc import Iterator
-from contextlib import chdir
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from sweeper.dependencies.project import Project
 from sweeper.errors import BadInput, BadSetting, suggestion
-from sweeper.loading.command import FROM_TRIAL
-from sweeper.loading.program import Program
-from sweeper.planning.config_type import ConfigType
-from sweeper.planning.input_files import InputFiles
-from sweeper.planning.run import Recipe
-from sweeper.reads.watch import Watch
+from sweeper.planning.run import ResolvedConfig
+from sweeper.planning.trainer_process import Resolves
+from sweeper.program.command import FROM_TRIAL
+from sweeper.program.program import Program
+from sweeper.program.resolver import Description, Resolution
+from sweeper.store.content import content_digest
 from sweeper.store.runs import Store
 from sweeper.study.consistency import is_among
 from sweeper.study.load import LoadedStudy
 from sweeper.study.schema import Study
-from sweeper.study.settings import flatten, is_within, overridden
-from sweeper.trainer import Input, Trainer
+from sweeper.study.settings import flatten, is_within, nest, overridden
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,30 +44,28 @@ class Place:
 class Planner:
     loaded: LoadedStudy
     program: Program
-    trainer: Trainer
+    project: Project
+    trainer: Resolves
+    description: Description
+    inputs: dict[str, Path]
+    """Those that the study lists, by their names in a record."""
     store: Store
     dropped: set[str] = field(default_factory=set)
     """The paths in the study file of the settings that do not apply to some config."""
     _applied: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        study = self.loaded.study
-        try:
-            self.config_type = ConfigType(self.trainer.train)
-        except BadInput as error:
-            raise self.loaded.problem("trainer", str(error)) from None
-        self.study = study = self._with_float_ranges(study)
-        self.files = InputFiles(self.loaded.workdir, self.store, study.untracked, self.program)
+        self.study = study = self._with_float_ranges(self.loaded.study)
+        self.input_digests = {name: content_digest(path) for name, path in self.inputs.items()}
         self._switched_on = study.ablation.switched_on() if study.ablation else {}
-        self._code = cache(self.program.snapshot.digests)
-        self._shared_inputs = self._declared_inputs()
 
-    @property
-    def project(self) -> str:
+    @cached_property
+    def project_name(self) -> str:
         """Tells apart trainers of the same name that share a results folder."""
-        if self.study.trainer and ":" not in self.study.trainer:
-            return ""
-        return os.path.relpath(self.program.snapshot.roots[0], self.store.root)
+        command, folder = self.program.command, self.program.root
+        scripts = [p for p in command.files(folder) if p.suffix == ".py"] if command else []
+        folder = scripts[0].parent if scripts else folder
+        return "" if self.program.is_installed else os.path.relpath(folder, self.store.root)
 
     def places(self) -> Iterator[Place]:
         """In the order of the study file, each once."""
@@ -89,36 +87,43 @@ class Planner:
         if not seen:
             raise self.loaded.problem("exclude", "leaves nothing to run")
 
-    def recipe(self, place: Place) -> Recipe:
+    def config_at(self, place: Place) -> ResolvedConfig:
         try:
-            given, typed = self.config_type.applicable(place.settings)
-            config = self.config_type.as_data(typed)
+            resolution = self.resolve(place.settings)
             self._check_placeholders(place)
-            inputs, read_for_inputs = self._inputs(given, config)
         except BadSetting as error:
             named = (p for key, p in place.paths.items() if is_within(key, error.key))
             path = place.paths.get(error.key) or next(named, f"config.{error.key}".rstrip("."))
             raise self.loaded.problem(path, error.problem) from None
-        except OSError as error:
-            raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None
-        self._note_what_applies(place, given, flatten(config))
-        unused = self.trainer.unused_modules(typed) if self.trainer.unused_modules else ()
-        return Recipe(
-            given=given,
+        given = resolution.given
+        self._note_what_applies(place, given, flatten(resolution.config))
+        own_inputs = {name: digest for name, (digest, _) in resolution.inputs.items()}
+        return ResolvedConfig(
+            **vars(resolution),
             swept=frozenset(key for key in given if not place.paths[key].startswith("config.")),
             coordinates=self._coordinates(place, given),
-            config=config,
-            inputs=inputs,
-            read_for_inputs=read_for_inputs,
-            code=self._code(frozenset(unused)),
+            input_digests=self.input_digests | own_inputs,
             program=self.program.identity,
-            stages=self.trainer.stages(typed) if self.trainer.stages else {},
-            typed=typed,
         )
 
-    def applicable_point(self, place: Place, recipe: Recipe) -> dict[str, Any]:
+    def resolve(self, settings: dict[str, Any]) -> Resolution:
+        """A typed config is checked with its secrets, which the result has placeholders for again."""
+        secrets = self.loaded.secrets
+        concealed = {key: own for key, own in settings.items() if secrets.reveal(own) != own}
+        try:
+            found = self.trainer.resolve(secrets.reveal(settings))
+        except BadSetting:
+            raise
+        except BadInput as error:
+            raise self.loaded.problem("trainer", str(error)) from None
+        if not concealed:
+            return found
+        config = nest(overridden(flatten(secrets.redact_all(found.config)), concealed))
+        return replace(found, given={key: settings[key] for key in found.given}, config=config)
+
+    def applicable_point(self, place: Place, resolved: ResolvedConfig) -> dict[str, Any]:
         """Less the axes that set nothing in this config."""
-        return {axis: value for axis, value in place.point.items() if axis in recipe.coordinates}
+        return {axis: value for axis, value in place.point.items() if axis in resolved.coordinates}
 
     def refuse_dead_settings(self) -> None:
         """Call once every config has been resolved."""
@@ -126,8 +131,6 @@ class Planner:
             raise self.loaded.problem(
                 path, "applies to none of this study's configs: its other settings rule it out"
             )
-        for entry in set(self.study.untracked) - self.files.matched:
-            raise self.loaded.problem("untracked", f"no setting or argument is called {entry}")
 
     def _coordinates(self, place: Place, given: dict[str, Any]) -> dict[str, Any]:
         variant = {} if place.variant is None else {"variant": place.variant}
@@ -164,36 +167,9 @@ class Planner:
             return study
         space = dict(search.space)
         for key, dimension in search.space.items():
-            if key in self.config_type.float_keys and dimension.is_integer:
+            if key in self.description.float_keys and dimension.is_integer:
                 space[key] = dimension.model_copy(update={"low": float(dimension.low or 0)})
         return study.model_copy(update={"search": search.model_copy(update={"space": space})})
-
-    def _inputs(
-        self, given: dict[str, Any], config: dict[str, Any]
-    ) -> tuple[dict[str, Input], frozenset[str]]:
-        """With the keys that the trainer read to find them."""
-        if self.trainer.inputs is None:
-            return self._shared_inputs | self.files.named_in(config), frozenset()
-        with Watch(self.config_type) as watch:
-            watched = watch.build(given)
-            (before,) = watch.unread()
-            with chdir(self.loaded.workdir):
-                inputs = self._shared_inputs | dict(self.trainer.inputs(watched))
-        return inputs, frozenset(before).difference(*watch.unread())
-
-    def _declared_inputs(self) -> dict[str, Input]:
-        inputs = {}
-        for text in self.study.inputs:
-            if (data := self.files.at(text)) is None:
-                exists = self.files.path(text).exists()
-                problem = f"{text} holds the study or its results; name the data in it"
-                raise self.loaded.problem("inputs", problem if exists else self.files.absence(text))
-            inputs[f"inputs ({text})"] = data
-        if command := self.program.command:
-            inputs |= self.files.among_arguments(command.arguments)
-        if self.trainer.inputs is None:
-            inputs |= self.files.quoted_in(self.program.snapshot)
-        return inputs
 
     def _check_placeholders(self, place: Place) -> None:
         if (command := self.program.command) is None:

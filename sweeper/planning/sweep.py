@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Protocol
 
-from sweeper.loading.program import loaded_program
-from sweeper.planning.earlier_output import EarlierOutput
+from sweeper.errors import BadInput
+from sweeper.planning.cache import RunCache
 from sweeper.planning.grid import Grid
-from sweeper.planning.history import History
-from sweeper.planning.input_files import InputFile
-from sweeper.planning.ledger import Ledger, Order
 from sweeper.planning.planner import Planner
-from sweeper.planning.run import Run
+from sweeper.planning.project_files import declared_inputs, project_of
+from sweeper.planning.run import Order, Run
+from sweeper.planning.trainer_process import imported_trainer
+from sweeper.program.program import find_program
+from sweeper.store.content import save_digests
 from sweeper.store.plan import Cell, Plan, title_of
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy
@@ -42,27 +43,24 @@ class Sweep:
     def __init__(self, planner: Planner, device: Callable[[], str], accept_code: bool) -> None:
         self.planner, self.store = planner, planner.store
         self.loaded, self.study = planner.loaded, planner.study
-        self.history = History(planner)
-        command = planner.program.command
-        self.output = EarlierOutput(command, self.history) if command else None
-        self.ledger = Ledger(self.history, self.output, accept_code)
+        self.cache = RunCache(planner, accept_code)
         self.source: Source
         if self.study.search:
             from sweeper.search.searches import Searches  # Optuna takes a while to import
 
             title = title_of(self.study, self.loaded.profile)
-            self.source = Searches(planner, self.ledger, self.study.search, title)
+            self.source = Searches(planner, self.cache, self.study.search, title)
         else:
-            self.source = Grid(planner, self.ledger, device)
+            self.source = Grid(planner, self.cache, device)
         planner.refuse_dead_settings()
         self.first_orders = self.source.advance()
 
     def refuse_blind_patterns(self) -> None:
         """Before hours go into output that is known not to match."""
-        if not (self.output and (earlier := self.output.example)):
+        if not (earlier := self.cache.reread_example):
             return
-        metric, records = self.study.metric.name, map(self.ledger.record, self.source.runs.values())
-        if not any(record and record.curve and metric in record.metrics for record in records):
+        metric, records = self.study.metric.name, map(self.cache.record, self.source.runs.values())
+        if not any(record and record.reports and metric in record.metrics for record in records):
             raise self.loaded.problem(
                 "patterns" if self.study.patterns else "metric.name",
                 f"{metric} is not found in what the same command printed before, which is in "
@@ -70,30 +68,26 @@ class Sweep:
                 f"Its last lines:\n{self.store.log_tail(earlier.run_id, 12)}",
             )
 
-    def data(self) -> tuple[list[str], dict[str, str]]:
-        """The descriptions of the runs' inputs, and the digests of those that are plain files."""
-        recipes = {run.recipe.digest: run.recipe for run in self.source.runs.values()}.values()
-        inputs = [data for recipe in recipes for data in recipe.inputs.values()]
-        files = {data.path: data.digest for data in inputs if isinstance(data, InputFile)}
-        return (
-            list(dict.fromkeys(data.description for data in inputs if data.description)),
-            {os.path.relpath(path, self.loaded.workdir): digest for path, digest in files.items()},
+    def descriptions(self) -> list[str]:
+        """Of the data that the trainer declares."""
+        inputs = (
+            data for run in self.source.runs.values() for data in run.resolved.inputs.values()
         )
+        return list(dict.fromkeys(description for _, description in inputs if description))
 
     def plan(self) -> Plan:
-        loaded, trainer, root = self.loaded, self.planner.trainer, self.store.root
-        descriptions, files = self.data()
+        loaded, trainer, root = self.loaded, self.planner.description, self.store.root
+        inputs, digests = self.planner.inputs.items(), self.planner.input_digests
         return Plan(
             study=self.study,
             file=os.path.relpath(loaded.file.resolve(), root) if loaded.file else None,
             profile=loaded.profile,
             overrides=loaded.overrides,
-            data=descriptions,
+            data=self.descriptions(),
             cells=self.source.cells,
             pruned=self.source.pruned,
             undrawn=self.source.undrawn,
-            code={file: digest for code in self._codes().values() for file, digest in code.items()},
-            files=files,
+            files={os.path.relpath(path, loaded.workdir): digests[name] for name, path in inputs},
             labels=dict(trainer.labels),
             oracle_metrics=sorted(trainer.oracle_metrics),
             task_keys=sorted(trainer.task_keys),
@@ -102,17 +96,10 @@ class Sweep:
 
     def save(self) -> Plan:
         self.source.save()
-        if self.output:
-            self.output.save()
-        self.planner.files.note_outputs()
-        for digest, files in self._codes().items():
-            self.store.write_code(digest, files)
+        self.cache.save()
         plan = self.plan()
         self.store.write_plan(plan)
         return plan
-
-    def _codes(self) -> dict[str, dict[str, str]]:
-        return {run.recipe.code_digest: run.recipe.code for run in self.source.runs.values()}
 
 
 @contextmanager
@@ -124,5 +111,22 @@ def open_sweep(
         gpus = loaded.study.resources.gpus
         return "cuda" if (has_gpu() if gpus is None else gpus) else "cpu"
 
-    with loaded_program(loaded) as (program, trainer):
-        yield Sweep(Planner(loaded, program, trainer, store), device, accept_code)
+    with open_planner(loaded, store) as planner:
+        yield Sweep(planner, device, accept_code)
+
+
+@contextmanager
+def open_planner(loaded: LoadedStudy, store: Store) -> Iterator[Planner]:
+    program = find_program(loaded)
+    project, inputs = project_of(loaded, program, store), declared_inputs(loaded, store)
+    loaded.secrets.add_variables(os.environ)
+    with ExitStack() as context:
+        context.callback(save_digests)
+        paths, may_trace = [*map(str, inputs.values())], loaded.study.isolation == "trace"
+        try:
+            imported = imported_trainer(program, project, paths, may_trace)
+            trainer, description = context.enter_context(imported)
+        except BadInput as error:
+            raise loaded.problem("trainer", str(error)) from None
+        project.take_snapshot(description.modules)
+        yield Planner(loaded, program, project, trainer, description, inputs, store)

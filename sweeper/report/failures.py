@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sweeper.execution.hopeless import error_kind
+from sweeper.execution.fail_fast import error_kind
 from sweeper.report.evidence import Evidence
 from sweeper.report.samples import Run
 

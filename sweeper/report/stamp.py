@@ -1,5 +1,7 @@
 """The small print on every table and figure, so that none can pass for another experiment."""
 
+from collections import defaultdict
+
 from sweeper.report.evidence import Evidence
 from sweeper.report.text import count, listing, printable
 
@@ -47,6 +49,12 @@ def mixtures(evidence: Evidence) -> list[str]:
         for kind, found in kinds.items()
         if len(found - {""}) > 1
     ]
+    versions: dict[str, set[str]] = defaultdict(set)
+    for packages in {id(r.environment.packages): r.environment.packages for r in done}.values():
+        for name, version in packages.items():
+            versions[name].add(version)
+    if mixed := [f"{n} {' and '.join(sorted(own))}" for n, own in versions.items() if len(own) > 1]:
+        sentences.append(f"Mixes versions: {printable(listing(mixed, 4))}.")
     # Digests alone do not tell: each may leave out the modules that its run never uses.
     if accepted := sum(record.accepted_from is not None for record in done):
         mixes = "Mixes code versions: " if len({record.code for record in done}) > 1 else ""

@@ -1,7 +1,8 @@
 """Whether a run is worth going on with, as Optuna's pruners judge it from earlier curves."""
 
 import math
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -11,7 +12,10 @@ from sweeper.trial import Curve
 if TYPE_CHECKING:
     import optuna
 
+type Series = Sequence[float]
 REDUCTION = 3
+MOST_STEPS = 1000
+"""A longer curve is judged at this many evenly spaced reports."""
 HISTORY = 100
 """How many of the latest points a run is compared with."""
 
@@ -22,33 +26,35 @@ class Pruning:
 
     kind: Literal["asha", "median"]
     objective: Objective
-    finished: tuple[tuple[float, ...], ...]
-    stopped: tuple[tuple[float, ...], ...]
+    finished: tuple[Series, ...]
+    stopped: tuple[Series, ...]
 
-    def judge(self) -> Callable[[Curve], bool]:
-        """Asked after each report of one run."""
+    def judge(self) -> Callable[[Mapping[str, float]], bool]:
+        """Is given each report of one run, and says whether to prune the run then."""
         length = max(map(len, self.finished), default=0)
-        trial = self._trial(length) if length > 1 else None
+        stride = math.ceil(length / MOST_STEPS) or 1
+        trial = self._trial(length // stride, stride) if length > 1 else None
         told = 0
 
-        def should_prune(curve: Curve) -> bool:
+        def should_prune(report: Mapping[str, float]) -> bool:
             nonlocal told
-            values, prune = series(curve, self.objective.name), False
+            if not trial or self.objective.name not in report:
+                return False
+            told += 1
             # A run that has come as far as the finished ones has nothing left to save.
-            while trial and told < len(values) < length:
-                told += 1
-                trial.report(values[told - 1], told)
-                prune |= trial.should_prune()
-            return prune
+            if told >= length or told % stride:
+                return False
+            trial.report(report[self.objective.name], told // stride)
+            return trial.should_prune()
 
         return should_prune
 
     def cut(self, curve: Curve) -> int | None:
         """After how many of its reports a run with this curve is pruned, if at all."""
         judge = self.judge()
-        return next((end for end in range(1, len(curve) + 1) if judge(curve[:end])), None)
+        return next((end for end, report in enumerate(curve, 1) if judge(report)), None)
 
-    def _trial(self, length: int) -> optuna.Trial:
+    def _trial(self, length: int, stride: int) -> optuna.Trial:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -65,7 +71,7 @@ class Pruning:
         )
         for at, values in enumerate(self.finished + self.stopped):
             earlier = study.ask()
-            for step, value in enumerate(values, 1):
+            for step, value in enumerate(values[stride - 1 :: stride], 1):
                 earlier.report(value, step)
                 if self.kind == "asha" and step % first == 0:
                     earlier.should_prune()  # which enters it at the rungs that it reached
@@ -76,9 +82,9 @@ class Pruning:
         return study.ask()
 
 
-def series(curve: Curve, metric: str) -> tuple[float, ...]:
-    return tuple(step[metric] for step in curve if metric in step)
+def series(curve: Curve, metric: str) -> Series:
+    return array("d", (step[metric] for step in curve if metric in step))
 
 
-def is_usable(values: tuple[float, ...]) -> bool:
+def is_usable(values: Series) -> bool:
     return bool(values) and all(map(math.isfinite, values))

@@ -12,16 +12,16 @@ from statistics import fmean
 from typing import Any
 
 from sweeper.errors import BadInput
-from sweeper.planning.ledger import Ledger, Order
+from sweeper.planning.cache import RunCache
 from sweeper.planning.planner import Place, Planner
-from sweeper.planning.run import Recipe, Run
-from sweeper.search.pruning import HISTORY, Pruning, is_usable, series
+from sweeper.planning.run import Order, ResolvedConfig, Run
+from sweeper.search.pruning import HISTORY, Pruning, Series, is_usable, series
 from sweeper.search.ranking import top_points
 from sweeper.search.sampler import Sampler
 from sweeper.search.space import Point, Space
 from sweeper.search.warm_start import earlier_points
 from sweeper.store.content import digest_of
-from sweeper.store.plan import Cell
+from sweeper.store.plan import Cell, Draws
 from sweeper.store.record import Record
 from sweeper.study.search_block import Search
 from sweeper.study.settings import is_within
@@ -39,6 +39,8 @@ class Candidate:
     pruned_after: int | None = None
     records: list[Record] | None = None
     """Once all of its runs have ended."""
+    told: list[Record] = field(default_factory=list)
+    """What the sampler and later pruning know of it. A retry that ends later does not change it."""
     confirmation: list[Run] = field(default_factory=list)
 
     @property
@@ -49,15 +51,15 @@ class Candidate:
 
 class CellSearch:
     def __init__(
-        self, planner: Planner, ledger: Ledger, search: Search, place: Place, title: str
+        self, planner: Planner, cache: RunCache, search: Search, place: Place, title: str
     ) -> None:
-        self.planner, self.ledger, self.search, self.place = planner, ledger, search, place
+        self.planner, self.cache, self.search, self.place = planner, cache, search, place
         self.objectives = planner.study.objectives
-        self._resolved: dict[str, Recipe] = {}
+        self._resolved: dict[str, ResolvedConfig] = {}
         """The points that the draw under way has tried."""
-        self.space, recipes = self._applicable_space()
-        self.point = planner.applicable_point(place, recipes[0])
-        example = recipes[0]
+        self.space, configs = self._applicable_space()
+        self.point = planner.applicable_point(place, configs[0])
+        example = configs[0]
         self.candidates: list[Candidate] = []
         self.sampler = Sampler(search, self.space, self.objectives)
         self._told, self._seconds, self._drawing, self._confirmed = 0, 0.0, True, False
@@ -65,18 +67,23 @@ class CellSearch:
         self._ordered: set[str] = set()
         self._open: dict[str, Candidate] = {}
         """By the id of each of its runs, every point that has not ended."""
+        self._recent_series: dict[str, Series] = {}
         self._saved = self._failures_in_a_row = 0
 
         fixed = {k: v for k, v in example.settings.items() if k not in search.space}
         rules = search.model_dump(include={"sampler", "pruner", "seed", "start", "warm_start"})
         goals = [objective.model_dump() for objective in self.objectives]
         given = {key: value for key, value in fixed.items() if key in place.settings}
-        data = [example.code_digest, example.input_digests]
+        data = [example.program, example.input_digests]
         self._key = digest_of([title, place.variant, given, rules, goals, data])[:16]
-        self._stored = ledger.store.draws(self._key)
+        stored = cache.store.draws(self._key)
+        # Points that were chosen by results on other code or data are chosen again.
+        is_current = all(cache.changes(manifest) == [] for manifest in stored.manifests)
+        self._stored = stored.points if is_current else []
+        self._manifests = set(stored.manifests if is_current else ())
         self._kept = [self.space.spelt(point) for point in self._stored if self.space.holds(point)]
         if search.warm_start:
-            for point, records in earlier_points(self.space, self._recipe, ledger.history):
+            for point, records in earlier_points(self.space, self._config, cache):
                 if point not in self._kept:
                     self.sampler.tell(self.sampler.enter(point), self._values(records))
 
@@ -86,10 +93,10 @@ class CellSearch:
             yield Cell(
                 variant=self.place.variant,
                 point=self.point,
-                runs={run.seed: run.id for run in candidate.wanted},
+                runs={run.seed: self.cache.id_of(run) for run in candidate.wanted},
                 number=number,
                 drawn=candidate.drawn,
-                confirmation={run.seed: run.id for run in candidate.confirmation},
+                confirmation={run.seed: self.cache.id_of(run) for run in candidate.confirmation},
             )
 
     @property
@@ -102,8 +109,8 @@ class CellSearch:
     def advance(self, finished: Iterable[str] = ()) -> list[Order]:
         """Draw as far as the results allow, and return the runs not yet asked for."""
         orders: list[Order] = []
-        for run_id in finished:
-            if candidate := self._open.get(run_id):
+        for key in finished:
+            if candidate := self._open.get(key):
                 orders += self._orders_of(candidate)
         while self._drawing and self._tell_up_to(len(self.candidates) - self._lag + 1):
             drawn = len(self.candidates)
@@ -118,7 +125,8 @@ class CellSearch:
         unsaved, self._saved = self.candidates[self._saved :], len(self.candidates)
         if new := [c.drawn for c in unsaved if c.drawn not in self._kept]:
             self._stored += new
-            self.ledger.store.write_draws(self._key, self._stored)
+            draws = Draws(points=self._stored, manifests=sorted(self._manifests))
+            self.cache.store.write_draws(self._key, draws)
 
     @property
     def _lag(self) -> int:
@@ -129,27 +137,27 @@ class CellSearch:
     def _orders_of(self, candidate: Candidate) -> list[Order]:
         first = candidate.runs[0]
         if candidate.pruning and not candidate.judged:
-            if (record := self.ledger.result(first, candidate.pruning)) is None:
+            if (record := self.cache.result(first, candidate.pruning)) is None:
                 return self._order([first], candidate.pruning)
             # Also of a run that another study finished, so that its presence changes no draw.
-            curve = record.curve[:-1] if record.status == "diverged" else record.curve
-            candidate.judged, candidate.pruned_after = True, candidate.pruning.cut(curve)
+            candidate.judged, candidate.pruned_after = True, _cut(candidate.pruning, record)
             if candidate.pruned_after:
                 self._end(candidate, [record.pruned_after(candidate.pruned_after)])
                 return []
-        results = [self.ledger.result(run) for run in candidate.runs]
+        results = [self.cache.result(run) for run in candidate.runs]
         if all(results):
             self._end(candidate, [record for record in results if record])
-        return self._order([run for run in candidate.runs if not self.ledger.result(run)])
+        return self._order([run for run in candidate.runs if not self.cache.result(run)])
 
     def _end(self, candidate: Candidate, records: list[Record]) -> None:
         candidate.records = records
+        self._manifests |= {record.manifest for record in records if record.status != "failed"}
         for run in candidate.runs:
-            del self._open[run.id]
+            del self._open[run.key]
 
     def _order(self, runs: list[Run], pruning: Pruning | None = None) -> list[Order]:
-        new = [run for run in runs if run.id not in self._ordered]
-        self._ordered.update(run.id for run in new)
+        new = [run for run in runs if run.key not in self._ordered]
+        self._ordered.update(run.key for run in new)
         return [Order((run,), pruning) for run in new]
 
     def _tell_up_to(self, count: int) -> bool:
@@ -157,7 +165,8 @@ class CellSearch:
             candidate = self.candidates[self._told]
             if not (records := candidate.records or self._earlier_failures(candidate)):
                 return False
-            if candidate.pruned_after:
+            candidate.told = records
+            if records[0].status == "pruned":
                 values = series(records[0].curve, self.objectives[0].name)
                 self.sampler.tell_pruned(candidate.trial, values)
             else:
@@ -172,8 +181,12 @@ class CellSearch:
         """Draws that are kept were made knowing of these, and need not wait for the retry."""
         if len(self.candidates) >= len(self._kept):
             return []
-        records = map(self.ledger.record, candidate.runs)
-        return [record for record in records if record and record.status == "failed"]
+        records = [record for record in map(self.cache.record, candidate.runs) if record]
+        if not any(record.status == "failed" for record in records):
+            return []
+        if candidate.pruning and (reports := _cut(candidate.pruning, records[0])):
+            return [records[0].pruned_after(reports)]
+        return records
 
     def _draw(self) -> bool:
         search, number = self.search, len(self.candidates)
@@ -187,24 +200,32 @@ class CellSearch:
         if (found := self.sampler.ask(self._is_new, kept)) is None:
             return False
         point, trial = found
-        recipe = self._recipe(point)
-        self._digests.add(recipe.digest)
-        runs = [Run(recipe, seed) for seed in self.planner.study.seeds]
+        config = self._config(point)
+        self._digests.add(config.digest)
+        runs = [Run(config, seed) for seed in self.planner.study.seeds]
         self.candidates.append(Candidate(point, trial, runs, self._pruning()))
-        self._open |= {run.id: self.candidates[-1] for run in runs}
+        self._open |= {run.key: self.candidates[-1] for run in runs}
         return bool(self.space.dimensions)
 
     def _pruning(self) -> Pruning | None:
         if self.search.pruner == "none":
             return None
         objective = self.objectives[0]
-        records = [c.records[0] for c in self.candidates[: self._told] if c.records]
+        records = [candidate.told[0] for candidate in self.candidates[: self._told]]
 
-        def curves(status: str) -> tuple[tuple[float, ...], ...]:
-            found = (series(r.curve, objective.name) for r in records if r.status == status)
-            return tuple(filter(is_usable, found))[-HISTORY // 2 :]
+        def curves(status: str) -> tuple[Series, ...]:
+            latest = (self._series(r) for r in reversed(records) if r.status == status)
+            return tuple(islice(filter(is_usable, latest), HISTORY // 2))[::-1]
 
         return Pruning(self.search.pruner, objective, curves("done"), curves("pruned"))
+
+    def _series(self, record: Record) -> Series:
+        """Each draw asks for the same ones, which would be read from disk each time."""
+        if record.run_id not in self._recent_series:
+            if len(self._recent_series) > 2 * HISTORY:
+                self._recent_series.clear()
+            self._recent_series[record.run_id] = series(record.curve, self.objectives[0].name)
+        return self._recent_series[record.run_id]
 
     def _confirm(self) -> list[Order]:
         self._confirmed = True
@@ -215,9 +236,9 @@ class CellSearch:
         for number in top_points(values, self.objectives, self.search.confirm.top, metric):
             candidate = self.candidates[number]
             seeds = range(first, first + self.search.confirm.seeds)
-            candidate.confirmation = [Run(candidate.runs[0].recipe, seed) for seed in seeds]
+            candidate.confirmation = [Run(candidate.runs[0].resolved, seed) for seed in seeds]
             runs += candidate.confirmation
-        return self._order([run for run in runs if not self.ledger.result(run)])
+        return self._order([run for run in runs if not self.cache.result(run)])
 
     def _values(self, records: list[Record]) -> list[float] | None:
         """The mean over seeds of each objective, if every seed finished with a finite value."""
@@ -229,21 +250,25 @@ class CellSearch:
     def _is_new(self, point: Point) -> bool:
         """A point that the trainer's config refuses, for a rule across keys, is drawn again."""
         try:
-            return self._recipe(point).digest not in self._digests
+            return self._config(point).digest not in self._digests
         except BadInput:
             return False
 
-    def _recipe(self, point: Point) -> Recipe:
+    def _config(self, point: Point) -> ResolvedConfig:
         if (key := repr(point)) not in self._resolved:
             place = self.place.with_settings(point, "search.space")
-            self._resolved[key] = self.planner.recipe(place)
+            self._resolved[key] = self.planner.config_at(place)
         return self._resolved[key]
 
-    def _applicable_space(self) -> tuple[Space, list[Recipe]]:
+    def _applicable_space(self) -> tuple[Space, list[ResolvedConfig]]:
         """Checks every choice and both ends of every range, and drops dead dimensions."""
         own = self.planner.study.all_variants.get(self.place.variant or "", {})
         free = {k: d for k, d in self.search.space.items() if not any(is_within(k, o) for o in own)}
-        recipes = [self._recipe(point) for point in Space(free, self.place.settings).extremes()]
-        live = {key for recipe in recipes for key in recipe.swept}
+        configs = [self._config(point) for point in Space(free, self.place.settings).extremes()]
+        live = {key for config in configs for key in config.swept}
         dimensions = {k: d for k, d in free.items() if any(is_within(key, k) for key in live)}
-        return Space(dimensions, self.place.settings), recipes
+        return Space(dimensions, self.place.settings), configs
+
+
+def _cut(pruning: Pruning, record: Record) -> int | None:
+    return pruning.cut(record.curve[:-1] if record.status == "diverged" else record.curve)

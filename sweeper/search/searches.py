@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 
-from sweeper.planning.ledger import Ledger, Order
+from sweeper.planning.cache import RunCache
 from sweeper.planning.planner import Planner
-from sweeper.planning.run import Run
+from sweeper.planning.run import Order, Run
 from sweeper.search.search import CellSearch
 from sweeper.store.plan import Cell
 from sweeper.study.search_block import Search
 
 
 class Searches:
-    def __init__(self, planner: Planner, ledger: Ledger, search: Search, title: str) -> None:
-        each = (CellSearch(planner, ledger, search, place, title) for place in planner.places())
+    def __init__(self, planner: Planner, cache: RunCache, search: Search, title: str) -> None:
+        each = (CellSearch(planner, cache, search, place, title) for place in planner.places())
         self.searches = list({(s.place.variant, repr(s.point)): s for s in each}.values())
+        self._cache = cache
         self._askers: dict[str, list[CellSearch]] = {}
 
     def advance(self, finished: Sequence[str] = ()) -> list[Order]:
-        concerned = [search for run_id in finished for search in self._askers.get(run_id, [])]
+        concerned = [search for key in finished for search in self._askers.get(key, [])]
         orders = []
         for search in dict.fromkeys(concerned or self.searches):
             for order in search.advance(finished):
-                self._askers.setdefault(order.runs[0].id, []).append(search)
+                self._askers.setdefault(order.runs[0].key, []).append(search)
                 orders.append(order)
         return orders
 
@@ -36,14 +37,16 @@ class Searches:
     @property
     def runs(self) -> dict[str, Run]:
         candidates = (candidate for search in self.searches for candidate in search.candidates)
-        return {run.id: run for c in candidates for run in (*c.wanted, *c.confirmation)}
+        return {run.key: run for c in candidates for run in (*c.wanted, *c.confirmation)}
 
     @property
     def pruned(self) -> dict[str, int]:
         candidates = [candidate for search in self.searches for candidate in search.candidates]
         # Two variants may draw the same config; a run that either needs whole is not pruned.
-        whole = {c.runs[0].id for c in candidates if not c.pruned_after and c.records}
-        cut = {c.runs[0].id: c.pruned_after for c in candidates if c.pruned_after}
+        whole = {
+            self._cache.id_of(c.runs[0]) for c in candidates if not c.pruned_after and c.records
+        }
+        cut = {self._cache.id_of(c.runs[0]): c.pruned_after for c in candidates if c.pruned_after}
         return {run_id: reports for run_id, reports in cut.items() if run_id not in whole}
 
     @property

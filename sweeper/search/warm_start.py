@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator
 
-from sweeper.planning.history import History
-from sweeper.planning.run import Recipe, Run
+from sweeper.planning.cache import RunCache
+from sweeper.planning.run import ResolvedConfig, Run
 from sweeper.search.space import Point, Space
-from sweeper.store.record import Record
+from sweeper.store.record import FINISHED, Record
 from sweeper.study.settings import flatten
 
 
 def earlier_points(
-    space: Space, recipe_of: Callable[[Point], Recipe], history: History
+    space: Space, config_of: Callable[[Point], ResolvedConfig], cache: RunCache
 ) -> Iterator[tuple[Point, list[Record]]]:
     """Only runs that this search could have made itself: the same code, data and other settings."""
     found: dict[str, tuple[Point, list[Record]]] = {}
-    for record in history.records:
+    for record in cache.history.records:
         point = space.point(flatten(record.config).get)
-        if space.holds(point) and Run(recipe := recipe_of(point), record.seed).id == record.run_id:
-            found.setdefault(recipe.digest, (point, []))[1].append(record)
+        if record.status in FINISHED and space.holds(point):
+            run = Run(config_of(point), record.seed)
+            if run.key == record.key and cache.id_of(run) == record.run_id:
+                found.setdefault(run.resolved.digest, (point, []))[1].append(record)
     yield from (found[digest] for digest in sorted(found))

@@ -1,36 +1,65 @@
-"""Which process is doing a run. The system frees a claim when its holder dies, however it dies."""
+"""Which process is doing a run. A claim is freed when its holder dies, however it dies."""
 
-from filelock import FileLock, Timeout
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from sweeper.store.runs import Store
+from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
+
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+LEASE_SECONDS = 30
 
 
 class Claims:
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self._held: dict[str, FileLock] = {}
+    """A claim is a lock in a folder."""
 
-    def take(self, run_id: str) -> bool:
-        lock = FileLock(self.store.folder(run_id) / ".lock", blocking=False, thread_local=False)
+    def __init__(self) -> None:
+        self._held: dict[Path, BaseFileLock] = {}
+        self._leases: dict[Path, BaseFileLock] = {}
+
+    def take(self, folder: Path, wait: bool = False) -> bool:
+        lock = self._leases.get(folder) or FileLock(
+            folder / ".lock", thread_local=False, fallback_to_soft=False
+        )
         try:
-            lock.acquire()
+            if folder in self._held:
+                return False
+            lock.acquire(blocking=wait, poll_interval=0.005)
         except Timeout:
             return False
-        self._held[run_id] = lock
+        except OSError as error:
+            if error.errno not in NO_LOCKS or folder in self._leases:
+                raise
+            # A holder renews its lease, and one that has died on another host no longer does.
+            self._leases[folder] = SoftFileLease(
+                folder / ".lease", lease_duration=LEASE_SECONDS, thread_local=False
+            )
+            return self.take(folder, wait)
+        self._held[folder] = lock
         return True
 
-    def release(self, run_id: str) -> None:
-        if lock := self._held.pop(run_id, None):
+    def release(self, folder: Path) -> None:
+        if lock := self._held.pop(folder, None):
             lock.release()
+            self._leases.pop(folder, None)
 
     def release_all(self) -> None:
-        for run_id in list(self._held):
-            self.release(run_id)
+        for folder in list(self._held):
+            self.release(folder)
 
-    def is_running(self, run_id: str) -> bool:
-        if not self.store.progress_file(run_id).exists():
-            return False
-        if self.take(run_id):
-            self.release(run_id)
-            return False
-        return True
+    def is_taken(self, folder: Path) -> bool:
+        if not self.take(folder):
+            return True
+        self.release(folder)
+        return False
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    claims = Claims()
+    claims.take(folder, wait=True)
+    try:
+        yield
+    finally:
+        claims.release_all()

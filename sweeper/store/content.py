@@ -1,9 +1,11 @@
-"""Identifying values, files and folders by what they hold."""
+"""Digests of values, files and folders. A large file is read again only once it has changed."""
 
 import hashlib
 import json
 import logging
+import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +13,13 @@ from platformdirs import user_cache_path
 
 from sweeper.store.files import atomic_write
 
-WORTH_REMEMBERING = 4_000_000
-"""Bytes. The digest of anything larger is kept until one of its files changes."""
+SETTLED_AFTER = 2
+"""Seconds. A file that changed since may change again within the clock's resolution."""
+WORTH_SAVING = 0.002
+"""The seconds of reading from which a folder's digests are saved for later commands."""
+
+_known: dict[str, dict[str, list[object]]] = {}
+_unsaved_seconds: dict[str, float] = {}
 
 
 def digest_of(value: object) -> str:
@@ -35,32 +42,60 @@ def files_under(folder: Path) -> list[Path]:
 
 def content_digest(path: Path) -> str:
     """A digest of a file's bytes, or of the names and bytes of a folder's files."""
-    files = files_under(path) if path.is_dir() else [path]
-    states = [file.stat() for file in files]
-    # A file that changed a moment ago may change again within the clock's resolution.
-    settled = all(time.time() - state.st_ctime > 2 for state in states)
-    if not settled or sum(state.st_size + 4096 for state in states) < WORTH_REMEMBERING:
-        return _read_digest(path, files)
-
-    versions = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in states]
-    key = digest_of([str(path.absolute()), [str(file.absolute()) for file in files], versions])
-    note = user_cache_path("sweeper") / "digests" / key
-    with suppress(OSError):
-        return note.read_text()
-    if (size := sum(state.st_size for state in states)) > 10**9:
-        logging.getLogger("sweeper").warning("Reading %s once (%.0f GB) ...", path, size / 1e9)
-    digest = _read_digest(path, files)
-    with suppress(OSError), atomic_write(note) as file:
-        file.write(digest.encode())
+    if not path.is_dir():
+        digest = file_digest(str(path.absolute()))
+    else:
+        files = files_under(folder := path.absolute())
+        start = len(str(folder)) + 1
+        digest = digest_of({name[start:]: file_digest(name) for name in map(str, files)})
+    save_digests()
     return digest
 
 
-def _read_digest(path: Path, files: list[Path]) -> str:
-    if path.is_dir():
-        return digest_of({file.relative_to(path).as_posix(): _hash(file) for file in files})
-    return _hash(path)
+def file_digest(path: str, of_bytes: Callable[[bytes], str] | None = None) -> str:
+    """The SHA-256 of the file at an absolute path, or what `of_bytes` makes of its content."""
+    folder, _, name = path.rpartition("/")
+    name += f"/{of_bytes.__name__}" if of_bytes else ""
+    state, known = os.stat(path), _digests_in(folder)  # noqa: PTH116 (called for every file read)
+    version = [state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns]
+    if (entry := known.get(name)) and entry[1:] == version:
+        return str(entry[0])
+    if state.st_size > 10**9:
+        logging.getLogger("sweeper").warning(
+            "Reading %s once (%.0f GB) ...", path, state.st_size / 1e9
+        )
+    start = time.time()
+    with open(path, "rb") as file:  # noqa: PTH123
+        if of_bytes or state.st_size < 2**18:
+            digest = (of_bytes or bytes_digest)(file.read())
+        else:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if start - state.st_ctime > SETTLED_AFTER:
+        known[name] = [digest, *version]
+        _unsaved_seconds[folder] = _unsaved_seconds.get(folder, 0) + time.time() - start
+    return digest
 
 
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def save_digests() -> None:
+    while _unsaved_seconds:
+        folder, seconds = _unsaved_seconds.popitem()
+        if seconds >= WORTH_SAVING:
+            with suppress(OSError), atomic_write(_note(folder), durable=False) as file:
+                file.write(json.dumps(_known[folder]).encode())
+
+
+def _digests_in(folder: str) -> dict[str, list[object]]:
+    if folder not in _known:
+        try:
+            _known[folder] = dict(json.loads(_note(folder).read_bytes()))
+        except OSError, ValueError, TypeError:
+            _known[folder] = {}
+    return _known[folder]
+
+
+def _note(folder: str) -> Path:
+    return user_cache_path("sweeper") / "digests" / f"{digest_of(folder)[:32]}.json"

@@ -27,14 +27,16 @@ class Cell(BaseModel):
 class Draws(BaseModel):
     """The points that one search has drawn, in order. They stand when its space is edited."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     points: list[dict[str, Any]]
+    manifests: list[str] = []
+    """Those of the results on which the draws were based."""
 
 
 class Plan(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     study: Study
     """With its profile and overrides applied, and its ranges written out."""
     file: str | None = None
@@ -50,11 +52,11 @@ class Plan(BaseModel):
     undrawn: int = 0
     """In a search: at most how many more runs it will ask for."""
     code: dict[str, str] = {}
-    """The digest of each of the trainer's source files."""
+    """In format 1, whose records have no manifest: the digest of each source file."""
     files: dict[str, str] = {}
-    """The digest of each input file, by its path from the study's workdir."""
+    """The digest of each declared input, by its path from the study's workdir."""
     changed_since: list[str] = []
-    """Those of them that are here and no longer the same. Filled in when a plan is read."""
+    """The files that its runs read, that are here and no longer the same. Filled in when a plan is read."""
     labels: dict[str, str] = {}
     oracle_metrics: list[str] = []
     task_keys: list[str] = []

@@ -4,32 +4,48 @@ import glob
 import json
 import logging
 import os
+import re
 import shutil
 import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
 from sweeper.errors import BadInput
-from sweeper.store.content import digest_of
-from sweeper.store.files import atomic_write
+from sweeper.store.claims import Claims, locked
+from sweeper.store.files import atomic_write, link_or_copy, remove_tree
+from sweeper.store.manifest import Manifest
 from sweeper.store.plan import Draws, Plan
 from sweeper.store.record import Record
+from sweeper.study.schema import STORE_FOLDERS
 
 log = logging.getLogger("sweeper")
 RANK = {"failed": 0, "pruned": 1, "diverged": 2, "done": 2}
+INDEX = "run-index"
+CONTENTS = ".contents"
+"""In a report's folder, the list of the files that sweeper wrote there."""
+
+
+def is_id(name: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{16}", name))
+
+
+def is_sweepers(path: str) -> bool:
+    """Whether sweeper made this entry of a results folder."""
+    name = path.rpartition("/")[2]
+    return name in (*STORE_FOLDERS, INDEX) or name[0] == "." or Path(path, CONTENTS).exists()
 
 
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._runs = self.root / "runs"
-        self.traces = self.root / ".traces"
-        self._named_damaged: set[str] = set()
+        self.scratch = self.root / ".scratch"
+        self.outside_files = self.root / INDEX / "outside.jsonl"
+        self.damaged: set[str] = set()
 
     def folder(self, run_id: str) -> Path:
         return self._runs / run_id
@@ -38,6 +54,42 @@ class Store:
         """The run's `trial.dir`."""
         return self.folder(run_id) / "files"
 
+    def working_folder(self, run_id: str) -> Path:
+        """It lasts until the run has finished. What it holds then joins the run's files."""
+        return self.folder(run_id) / "work"
+
+    def journal(self, run_id: str) -> Path:
+        return self.folder(run_id) / "journal.jsonl"
+
+    def key_folder(self, key: str) -> Path:
+        return self.root / INDEX / "keys" / key
+
+    def ids_of(self, key: str) -> list[str]:
+        """A key has a run for each version of the code and data that it was trained on."""
+        try:
+            return sorted(filter(is_id, os.listdir(self.key_folder(key))))  # noqa: PTH208
+        except OSError:
+            return []
+
+    def register(self, key: str, run_id: str) -> None:
+        self.key_folder(key).mkdir(parents=True, exist_ok=True)
+        (self.key_folder(key) / run_id).touch()
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        path, text = self._manifest_file(manifest.digest), manifest.to_json()
+        if not path.exists() or path.stat().st_size != len(text):
+            with atomic_write(path) as file:
+                file.write(text)
+
+    def manifest(self, digest: str) -> Manifest | None:
+        try:
+            return Manifest.from_json(self._manifest_file(digest).read_bytes())
+        except OSError, ValueError, TypeError:
+            return None
+
+    def _manifest_file(self, digest: str) -> Path:
+        return self.root / INDEX / "manifests" / f"{Path(digest).name}.json"
+
     def log_file(self, run_id: str) -> Path:
         return self.folder(run_id) / "log.txt"
 
@@ -45,7 +97,10 @@ class Store:
         return self.folder(run_id) / ".progress"
 
     def log_tail(self, run_id: str, lines: int) -> str:
-        with suppress(OSError), self.log_file(run_id).open(errors="replace") as log_file:
+        with (
+            suppress(OSError),
+            self.log_file(run_id).open(encoding="utf-8", errors="replace") as log_file,
+        ):
             return "".join(deque(log_file, lines)).rstrip()
         return ""
 
@@ -55,20 +110,56 @@ class Store:
             return float(self.progress_file(run_id).read_text())
         return 0.0
 
-    def run_ids(self) -> list[str]:
-        return sorted(path.name for path in self._runs.glob("[0-9a-f]*"))
+    def is_damaged(self, run_id: str) -> bool:
+        return any(Path(path).parent.name == run_id for path in self.damaged)
 
-    def write(self, record: Record) -> None:
+    def is_running(self, run_id: str) -> bool:
+        try:
+            return self.progress_file(run_id).exists() and Claims().is_taken(self.folder(run_id))
+        except OSError:  # a folder that is read-only here
+            return False
+
+    @contextmanager
+    def scratch_folder(self, folder: Path) -> Iterator[None]:
+        """For the workers of one command. Those of commands that were killed are removed."""
+        claims = Claims()
+        try:
+            with locked(self.scratch):
+                for other in self.scratch.iterdir():
+                    if is_id(other.name) and not claims.is_taken(other):
+                        remove_tree(other)
+                claims.take(folder)
+            yield
+        finally:
+            claims.release_all()
+            remove_tree(folder)
+
+    def run_ids(self) -> list[str]:
+        return sorted(path.name for path in self._runs.glob("*") if is_id(path.name))
+
+    def write(self, record: Record) -> Record:
         """Each attempt has a name of its own, so that folders merge by copying."""
         name = f"{record.finished_at:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json"
-        with atomic_write(self.folder(record.run_id) / name) as file:
-            file.write(record.model_dump_json().encode())
+        whole = record.changed(format=2)
+        if record.key:
+            self.register(record.key, record.run_id)
+        with atomic_write(path := self.folder(record.run_id) / name) as file:
+            file.write(whole.model_dump_json().encode())
+        return whole.stored_in(str(path))
 
-    def copy_files(self, run_id: str, to: str) -> None:
+    def copy_output(self, run_id: str, to: str) -> None:
+        """Gives a new run the log and the files of an earlier one."""
         self.folder(to).mkdir(parents=True, exist_ok=True)
         if self.files(run_id).is_dir():
-            shutil.rmtree(self.files(to), ignore_errors=True)  # of an attempt that did not finish
-            shutil.copytree(self.files(run_id), self.files(to), symlinks=True, dirs_exist_ok=True)
+            shutil.copytree(
+                self.files(run_id),
+                self.files(to),
+                symlinks=True,
+                copy_function=link_or_copy,
+                dirs_exist_ok=True,
+            )
+        with suppress(FileNotFoundError):
+            shutil.copy(self.log_file(run_id), self.log_file(to))
 
     def tidy(self, run_id: str) -> None:
         """Remove what a run that has ended left empty or needs no longer."""
@@ -92,14 +183,14 @@ class Store:
                     self._set_aside(entry.path, error)
                     continue
                 if record.run_id == run_id:
-                    yield record
+                    yield record.stored_in(entry.path)
 
     def record(self, run_id: str) -> Record | None:
         """The first attempt that finished; else the furthest that was pruned; else the last."""
 
         def merit(record: Record) -> tuple[int, float]:
             at = record.finished_at.timestamp()
-            by_status = {"failed": at, "pruned": len(record.curve)}
+            by_status = {"failed": at, "pruned": record.reports}
             return RANK[record.status], by_status.get(record.status, -at)
 
         return max(self.attempts(run_id), key=merit, default=None)
@@ -119,40 +210,25 @@ class Store:
                 records[run_id] = max(failures, key=lambda failure: failure.finished_at)
         return records
 
-    def write_code(self, digest: str, files: dict[str, str]) -> None:
-        if not (path := self.root / "code" / f"{digest}.json").exists():
-            with atomic_write(path) as file:
-                file.write(json.dumps(files).encode())
-
     def code(self, digest: str) -> dict[str, str]:
-        """The digest of each source file. Only for telling what changed, so it may be lost."""
+        """For a record in format 1: the digest of each source file, if that is still known."""
         try:
             return dict(json.loads((self.root / "code" / f"{Path(digest).name}.json").read_text()))
         except OSError, ValueError, TypeError:
             return {}
 
-    def add_outputs(self, trainer: str, paths: Iterable[Path]) -> None:
-        """Paths that a trainer was seen to create. A file each, so that folders merge."""
-        for text in (os.path.relpath(path, self.root) for path in paths):
-            with atomic_write(self.root / "outputs" / trainer / digest_of(text)[:16]) as file:
-                file.write(os.fsencode(text))
-
-    def outputs(self, trainer: str) -> set[Path]:
-        files = self.root.glob(f"outputs/{trainer}/[0-9a-f]*")
-        texts = (os.fsdecode(file.read_bytes()) for file in files)
-        return {Path(os.path.normpath(self.root / text)) for text in texts}
-
-    def write_draws(self, search: str, points: list[dict[str, Any]]) -> None:
+    def write_draws(self, search: str, draws: Draws) -> None:
         with atomic_write(self.root / "searches" / f"{search}.json") as file:
-            file.write(Draws(points=points).model_dump_json().encode())
+            file.write(draws.model_dump_json().encode())
 
-    def draws(self, search: str) -> list[dict[str, Any]]:
+    def draws(self, search: str) -> Draws:
         path = self.root / "searches" / f"{search}.json"
         try:
-            return Draws.model_validate_json(path.read_bytes()).points if path.exists() else []
+            if path.exists():
+                return Draws.model_validate_json(path.read_bytes())
         except (ValidationError, OSError) as error:
             self._set_aside(str(path), error)
-            return []
+        return Draws(points=[])
 
     def write_plan(self, plan: Plan) -> None:
         with atomic_write(self.root / "plans" / f"{plan.title}.json") as file:
@@ -174,6 +250,6 @@ class Store:
         errors = error.errors() if isinstance(error, ValidationError) else []
         if any(e["loc"] == ("format",) and isinstance(e["input"], int) for e in errors):
             raise BadInput(f"{path} was written by a later release of sweeper; please upgrade")
-        if path not in self._named_damaged:
-            self._named_damaged.add(path)
+        if path not in self.damaged:
+            self.damaged.add(path)
             log.warning("%s is damaged or unreadable, and counts as missing.", path)

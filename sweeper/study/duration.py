@@ -19,7 +19,7 @@ def _in_seconds(value: Any) -> Any:
 Seconds = Annotated[float, BeforeValidator(_in_seconds), Field(gt=0)]
 
 
-def spoken(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -13,6 +13,7 @@ from sweeper.study import problems
 from sweeper.study.consistency import inconsistencies
 from sweeper.study.layers import Layer, merged, normalised
 from sweeper.study.schema import Study, is_folder_name
+from sweeper.study.secrets import Secrets
 from sweeper.study.settings import is_within, prefixes
 from sweeper.study.yaml_text import Key, Origin, parse_yaml, read_yaml
 
@@ -30,6 +31,8 @@ class LoadedStudy:
     overrides: list[str]
     origins: dict[str, Origin]
     """By dotted path in the study file. The path "" is the file itself."""
+    secrets: Secrets
+    """`study` and `overrides` hold placeholders for them."""
 
     @property
     def workdir(self) -> Path:
@@ -42,7 +45,7 @@ class LoadedStudy:
         return ((file.parent if file else Path()) / Path(written).expanduser()).resolve()
 
     def problem(self, path: str, text: str) -> BadInput:
-        return _problem(self.origins, path, text)
+        return BadInput(self.secrets.redact(str(_problem(self.origins, path, text))))
 
 
 def load_study(
@@ -50,6 +53,21 @@ def load_study(
     profile: str | None = None,
     overrides: Sequence[str] = (),
     has_gpu: Callable[[], bool] = lambda: False,
+) -> LoadedStudy:
+    secrets = Secrets()
+    try:
+        return _load(source, profile, overrides, has_gpu, secrets)
+    except BadInput as error:
+        secrets.conceal(list(overrides))
+        raise BadInput(secrets.redact(str(error))) from None
+
+
+def _load(
+    source: StudySource,
+    profile: str | None,
+    overrides: Sequence[str],
+    has_gpu: Callable[[], bool],
+    secrets: Secrets,
 ) -> LoadedStudy:
     file = source if isinstance(source, Path) else None
     top = Origin(str(file), 1) if file else Origin("the study")
@@ -69,6 +87,8 @@ def load_study(
 
     origins = _origins(layer, top)
     given = {k: v for k, v in _plain(layer).items() if k not in FILE_KEYS and v is not None}
+    given = secrets.conceal_study(given)
+    secrets.conceal(_plain(changes))  # a later --set may have overruled one
     study = _validated({"name": file.stem if file else "unnamed"} | given, origins)
     for path, text in chain(_overruled(changes, study), inconsistencies(study)):
         raise _problem(origins, path, text)
@@ -77,8 +97,9 @@ def load_study(
         file=file,
         profile=chosen,
         other_profiles=[] if profile else [str(name) for name in profiles if name != chosen],
-        overrides=list(overrides),
+        overrides=[secrets.redact(option) for option in overrides],
         origins=origins,
+        secrets=secrets,
     )
 
 

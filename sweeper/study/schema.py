@@ -100,11 +100,17 @@ class Study(Section):
     """The longest that one attempt at a run may take."""
     checkpoints: Checkpoints = Checkpoints()
     inputs: list[str] = []
-    """Further files and folders whose content belongs in every run's id."""
+    """Files and folders that count whole for every run, and that are sent to a cluster's nodes."""
     untracked: list[str] = []
-    """Config keys and paths that are no input, though they name a file or a folder."""
+    """Paths, or config keys that name them, whose changes train nothing again."""
+    shared: list[str] = []
+    """Paths that all runs read and write in place, such as a folder for downloads."""
+    secrets: list[str] = []
+    """Config keys and environment variables to keep out of everything that is stored or printed."""
+    isolation: Literal["trace", "copy"] = "trace"
+    """`copy` gives each run a copy of the project and does not trace it, so every file counts."""
     reuse_modules: bool = False
-    """Import the trainer's modules once a worker, not afresh for each run."""
+    """Keep one process a worker, so that the trainer's modules are imported once."""
     report: list[ReportEntry] = []
     """Default: what suits the study."""
 

@@ -16,9 +16,9 @@ HELD = """
 
     def train(config, trial):
         note("start", config["x"])
-        if config["x"] > 2 and os.path.exists("hold"):
+        if config["x"] > 2 and flag("hold"):
             note("held", config["x"])
-            while os.path.exists("hold"):
+            while flag("hold"):
                 time.sleep(0.1)
         return {"score": config["x"] + random.random()}
 """
@@ -74,7 +74,7 @@ def test_a_broken_trainer_stops_the_study_and_shows_its_traceback(project):
 def test_a_stopped_study_leaves_no_process_and_goes_on_to_the_same_numbers(project, number):
     project.trainer(HELD)
     project.study("grid: {x: [1, 2, 3, 4, 5, 6]}")
-    hold = project.write("hold", "")
+    hold = project.flag("hold")
     driver = project.start("run", "study.yaml")
     wait_for(lambda: len(project.records()) == 2 and ["held", 3] in project.notes())
     assert "  x = 3, seed 0" in project.sweeper("status", "study.yaml")
@@ -103,7 +103,7 @@ def test_a_stopped_study_leaves_no_process_and_goes_on_to_the_same_numbers(proje
 def test_two_drivers_share_the_work_and_an_edit_meanwhile_changes_nothing(project):
     project.trainer(HELD)
     project.study(f"grid: {{x: {{from: 3, to: {(last := 2 * os.cpu_count() + 8)}}}}}")
-    hold = project.write("hold", "")
+    hold = project.flag("hold")
     drivers = [project.start("run", "study.yaml") for _ in range(2)]
     wait_for(lambda: all(any("ray::" in c.name() for c in children(d)) for d in drivers))
     wait_for(lambda: len(list(project.store.root.glob(".launch-*"))) == 2 and project.notes())
@@ -147,7 +147,7 @@ def test_a_full_disk_gives_a_clear_message_and_keeps_what_finished(project):
     project.trainer("""
         def train(config, trial):
             note(config["x"])
-            if config["x"] == 4 and os.path.exists("fill"):
+            if config["x"] == 4 and flag("fill"):
                 with open("results/filler", "wb", buffering=0) as filler:
                     while True:
                         filler.write(bytes(4096))
@@ -156,7 +156,7 @@ def test_a_full_disk_gives_a_clear_message_and_keeps_what_finished(project):
     project.study(
         f"grid: {{x: [1, 2, 3, 4, 5]}}\nresources: {{cpus: {len(os.sched_getaffinity(0))}}}"
     )
-    fill, disk = project.write("fill", ""), project.store.root
+    fill, disk = project.flag("fill"), project.store.root
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], check=True)
     try:

@@ -54,7 +54,7 @@ def test_the_readmes_study_runs_through_the_manuals_python(project, monkeypatch)
     monkeypatch.chdir(project.folder)
     monkeypatch.setattr("sweeper.commands.run.private_ray", lambda machine: nullcontext())
     monkeypatch.setitem(
-        sys.modules, "sweeper.execution.on_tune", SimpleNamespace(run_on_tune=work_on)
+        sys.modules, "sweeper.execution.ray.tune", SimpleNamespace(run_on_tune=work_on)
     )
     names = {}
     for block in blocks((DOCS / "commands.md").read_text(), "python"):

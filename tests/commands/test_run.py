@@ -160,16 +160,16 @@ def test_a_search_in_the_python_api_then_another_study_in_the_same_process(proje
     project.study("search: {space: {x: {low: 0.0, high: 1}}, trials: 16, pruner: asha}")
     script = """
         import gc, sys, sweeper
-        from sweeper.execution.agenda import Agenda
+        from sweeper.execution.scheduler import Scheduler
 
-        def counting(agenda, *arguments, finished=Agenda.finished):
-            (on_tune := sys.modules["sweeper.execution.on_tune"]).ENDED_TRIALS_KEPT = 1
-            if agenda.progress.ended == 15:
+        def counting(scheduler, *arguments, finished=Scheduler.finished):
+            (on_tune := sys.modules["sweeper.execution.ray.tune"]).ENDED_TRIALS_KEPT = 1
+            if scheduler.progress.ended == 15:
                 gc.collect()
                 held.append(sum(type(each) is on_tune.Trial for each in gc.get_objects()))
-            finished(agenda, *arguments)
+            finished(scheduler, *arguments)
 
-        Agenda.finished, held = counting, []
+        Scheduler.finished, held = counting, []
         trials = sweeper.run("study.yaml", quiet=True).trials
         assert 0 < held[0] < 10, "the driver keeps the trials that have ended"
         assert set(trials.status) == {"done", "pruned"} and len(trials) == 16 + 9

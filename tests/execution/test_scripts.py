@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeper import BadInput
-from sweeper.loading.metric_lines import metrics_in
+from sweeper.program.metric_lines import metrics_in
 from tests.project import NOTING
 from tests.without_ray import work_through
 
@@ -62,25 +62,6 @@ def test_a_command_by_pattern_and_its_failures(project):
     assert fine.run_id not in project.run_ids()
 
 
-@pytest.mark.parametrize(
-    ("command", "edited"),
-    [
-        ("[python, scripts/train.py]", "models.py"),
-        ("[scripts/go.sh]", "scripts/go.sh"),
-        ("[python, scripts/train.py, --config=configs/train.py]", "configs/train.py"),
-        ("[python, scripts/train.py, configs/train.py]", "scripts/train.py"),
-    ],
-)
-def test_all_of_a_commands_code_is_in_its_id(project, command, edited):
-    project.write("scripts/train.py", "import sys; sys.path.append('.'); import models")
-    for name in ("models.py", "configs/train.py", "scripts/go.sh"):
-        project.write(name, "x=1").chmod(0o755)
-    command_study(project, f"command: {command}")
-    before = project.run_ids()
-    project.write(edited, "x=2")
-    assert project.run_ids() != before
-
-
 EPOCHS = """
 import argparse
 parser = argparse.ArgumentParser()
@@ -92,7 +73,7 @@ note(args.seed, args.wide)
 Path(args.dir, "model.txt").write_text("weights")
 for epoch in range(2):
     print(f"epoch {epoch}: loss {9 - epoch}, acc {args.seed + epoch + 10 * args.wide}%")
-    if os.path.exists("break"):
+    if flag("break"):
         raise SystemExit("it broke")
 print("threads", os.environ.get("OMP_NUM_THREADS"), end="")
 """
@@ -159,9 +140,9 @@ def test_a_wrong_pattern_costs_no_training(epochs):
 @pytest.mark.parametrize("change", ["code", "data", "broken off", "log lost"])
 def test_output_is_not_reread_where_it_may_differ(epochs, change):
     epochs.write("data.txt", "1")
-    halt = epochs.folder / "break"
-    if change == "broken off":
-        halt.touch()
+    halt = epochs.flag("break")
+    if change != "broken off":
+        halt.unlink()
     first = work_through(epochs, "inputs=[data.txt]", "seeds=1")
     halt.unlink(missing_ok=True)
     if change == "log lost":
@@ -184,7 +165,7 @@ def test_earlier_code_is_accepted_only_under_the_same_patterns(epochs):
 
 
 def test_only_the_attempt_that_ended_is_reread(epochs):
-    halt = epochs.write("break", "")
+    halt = epochs.flag("break")
     work_through(epochs, "seeds=1")
     halt.unlink()
     work_through(epochs, "seeds=1")

@@ -4,22 +4,23 @@ import json
 
 import pytest
 
-from sweeper.execution.worker import Worker
-from tests.without_ray import agenda_of, work_through
+from sweeper.execution.worker.worker import Worker
+from tests.project import HEAD
+from tests.without_ray import EVERY_STEP, scheduler_of, work_through
 
 RESUMABLE = """
-    import random, numpy as np, torch
+    import random, numpy as np
 
     def train(config, trial):
+        import torch
         model = torch.nn.Linear(3, 1)
-        optimizer = torch.optim.Adam(model.parameters(), 0.1)
-        for step in trial.steps(config["steps"], model, optimizer, stages={"warm-up": 3}):
+        for step in trial.steps(config["steps"], model, stages={"warm-up": 3}):
             note(step)
-            if step == 4 and os.path.exists("break"):
+            if step == 4 and flag("break"):
                 raise OSError("a passing fault")
             aim = random.random() + np.random.rand() + (config["late"] if step >= 3 else 0)
             loss = (model(torch.randn(5, 3)) - aim).square().mean()
-            optimizer.zero_grad(); loss.backward(); optimizer.step()
+            model.weight.data -= 0.1 * torch.autograd.grad(loss, model.weight)[0]
             trial.report(score=loss.item())
 """
 STAGED = """
@@ -38,49 +39,43 @@ def steps(project):
     return [step for (step,) in project.notes(clear=True)]
 
 
-@pytest.fixture
-def every_step(monkeypatch):
-    monkeypatch.setattr("sweeper.execution.checkpoints.MAX_SHARE_OF_TIME", float("inf"))
-
-
-@pytest.mark.parametrize(
-    ("damage", "first"),
-    [
-        (lambda whole: whole, 4),
-        (lambda whole: whole[:900], 0),
-        (lambda whole: whole[:-3000] + bytes([whole[-3000] ^ 1]) + whole[-2999:], 0),
-    ],
-)
-def test_a_run_goes_on_from_its_checkpoint_unless_that_is_damaged(
-    project, every_step, damage, first
-):
-    project.trainer(RESUMABLE)
-    project.study(OFTEN)
-    unbroken = curves(project, work_through(project, "config.unused=1"))
-    project.write("break", "")
-    (run_id,) = work_through(project).run_ids
-    (project.folder / "break").unlink()
-    checkpoint = project.store.folder(run_id) / "checkpoint.pt"
-    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
-    project.notes(clear=True)
-    assert curves(project, work_through(project)) == unbroken
-    assert steps(project) == list(range(first, 6)) and not checkpoint.exists()
-    assert ("cannot be read" in project.store.log_tail(run_id, 99)) == (first == 0)
-
-
-def test_a_checkpoint_cannot_run_code(project, every_step):
+def test_a_run_goes_on_from_its_checkpoint_unless_that_is_damaged_or_would_run_code(project):
     import torch
 
     class Touch:
         def __reduce__(self):
             return open, (str(project.folder / "touched"), "w")
 
-    project.trainer(RESUMABLE)
-    project.study(OFTEN)
-    (folder := project.store.folder(project.run_ids()[0])).mkdir(parents=True)
-    torch.save({"format": 1, "parts": Touch()}, folder / "checkpoint.pt")
+    project.trainer(RESUMABLE + EVERY_STEP)
+    project.study(OFTEN + "\ngrid: {damage: [none, cut, flipped, code]}")
+    broken = project.flag("break")
+    ids = work_through(project).run_ids
+    broken.unlink()
+    _, cut, flipped, code = files = [project.store.folder(i) / "checkpoint.pt" for i in ids]
+    cut.write_bytes(cut.read_bytes()[:900])
+    whole = bytearray(flipped.read_bytes())
+    whole[-3000] ^= 1
+    flipped.write_bytes(whole)
+    torch.save({"format": 1, "parts": Touch()}, code)
+    project.notes(clear=True)
+
+    resumed, *unbroken = curves(project, work_through(project))
+    assert unbroken == [resumed] * 3 and len(resumed) == 6
+    assert steps(project) == [4, 5, *[*range(6)] * 3]
+    assert not any(path.exists() for path in [*files, project.folder / "touched"])
+    assert ["cannot be read" in project.store.log_tail(i, 99) for i in ids] == [False, *[True] * 3]
+
+
+def test_a_checkpoint_or_a_stage_of_earlier_code_is_not_used(project):
+    project.trainer(RESUMABLE + EVERY_STEP + STAGED)
+    project.study(OFTEN + "\ngrid: {late: [0, 1]}", HEAD.replace(":train", ":trainer"))
+    broken = project.flag("break")
     work_through(project)
-    assert steps(project) == list(range(6)) and not (project.folder / "touched").exists()
+    broken.unlink()
+    project.trainer(RESUMABLE.replace("0.1 *", "0.2 *") + EVERY_STEP + STAGED)
+    project.notes(clear=True)
+    work_through(project)
+    assert steps(project) == [*range(6), 3, 4, 5]
 
 
 def test_a_shared_stage_is_trained_once_and_changes_no_number(project):
@@ -185,44 +180,30 @@ def test_a_seed_holds_although_the_trainer_seeds_itself_as_it_is_imported(projec
     assert curves(project, work_through(project)) == first_draws
 
 
-def test_what_a_run_held_on_a_gpu_is_let_go_before_the_cache_is_emptied(project, monkeypatch):
-    import torch
-
+def test_a_reused_process_lets_go_of_a_run_before_it_empties_the_gpus_cache(project):
     project.trainer("""
-        import torch, weakref
+        import types, sys, weakref
+        held = []
+        cuda = types.SimpleNamespace(
+            is_initialized=lambda: True,
+            empty_cache=lambda: note(*(each() is None for each in held)),
+            reset_peak_memory_stats=lambda: None,
+            max_memory_reserved=lambda: 0,
+            get_device_properties=lambda _: types.SimpleNamespace(name="card", total_memory=1),
+        )
+        sys.modules["torch"] = types.SimpleNamespace(cuda=cuda, manual_seed=lambda seed: None)
+
+        class Model: ...
+
         def train(config, trial):
-            model = torch.nn.Linear(1, 1)
+            model = Model()
             model.cycle = [model]
-            torch.held_by_test.append(weakref.ref(model))
-            for _ in trial.steps(1, model):
-                if config["x"] == "raises":
-                    raise ValueError
-                trial.report(score=1, loss=float(config["x"]))
+            held.append(weakref.ref(model))
+            trial.report(score=1, loss=float(config["x"]))
     """)
-    project.study("grid: {x: ['1', nan, raises]}")
-    alive = []
-    monkeypatch.setattr(torch, "held_by_test", [], raising=False)
-    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: None)
-    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: None)
-    monkeypatch.setattr(
-        torch.cuda, "empty_cache", lambda: alive.append([held() for held in torch.held_by_test])
-    )
+    project.study("grid: {x: ['1', nan]}\nreuse_modules: true")
     work_through(project)
-    assert alive == [[None], [None] * 2, [None] * 3]
-
-
-@pytest.mark.parametrize("data", ["data/a.csv", "data"])
-def test_data_that_changes_under_a_study_fails_the_run_and_never_passes_for_the_old(project, data):
-    project.trainer("""
-        def train(config, trial):
-            Path(config["changed"] + ".csv").write_text("new")
-            return {"score": config["x"]}
-    """)
-    project.write("data/a.csv", "old")
-    project.study(f"config: {{data: {data}, changed: data/a}}\ngrid: {{x: [1, 2]}}")
-    first, second = project.store.records_of(work_through(project)).values()
-    assert first.status == "done" and f"{data} changed after the study started" in second.error
+    assert project.notes() == [[True], [True, True]]
 
 
 @pytest.mark.parametrize(
@@ -252,15 +233,14 @@ def test_only_a_worker_on_another_node_has_a_scratch_folder_and_removes_it(
     (temporary := project.folder / "tmp").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(temporary))
     with project.sweep() as sweep:
-        agenda = agenda_of(sweep)
+        scheduler = scheduler_of(sweep)
         if not sees_results:
-            agenda.dispatch.launch.token_file.unlink()
-        worker = Worker(agenda.dispatch.launch)
-        (record,) = worker.run(agenda.next_job()[1]).records
-        worker.importer.__exit__()
+            scheduler.dispatch.launch.scratch.rmdir()
+        worker = Worker(scheduler.dispatch.launch)
+        (record,) = worker.run(scheduler.next_job()[1]).records
     assert record.curve == [{"score": 9}]
     assert len(list(temporary.iterdir())) == (0 if sees_results else 1)
-    worker.workspace.close()
+    worker.close()
     assert list(temporary.iterdir()) == []
 
 

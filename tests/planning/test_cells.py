@@ -27,8 +27,8 @@ METHODS = """
 
 def cells(project):
     with project.sweep() as sweep:
-        runs = sweep.source.runs
-        return [(c.variant, c.point, runs[c.runs[0]].recipe.config) for c in sweep.plan().cells]
+        runs = {sweep.cache.id_of(run): run for run in sweep.source.runs.values()}
+        return [(c.variant, c.point, runs[c.runs[0]].resolved.config) for c in sweep.plan().cells]
 
 
 def test_a_variant_wins_over_config_and_removes_its_axis(project):
@@ -111,11 +111,10 @@ def test_a_typed_config_is_checked_at_every_point(project, text, message):
         ("trainer=train.py:trian", "has no function trian; did you mean train?"),
         ("trainer=udda", "did you mean uda?"),
         ("trainer=no.such:train", "there is no module no.such"),
-        ("trainer=broken.py:train", "broken.py:1: invalid syntax"),
+        ("trainer=broken.py:train", '(?s)broken.py", line 1.*invalid syntax'),
         ("trainer=raises.py:train", "No module named 'absent'"),
         ("trainer=lonely.py:train", "must take two arguments"),
-        ("config.data=tarin.csv", "config.data: there is no file .*did you mean train.csv?"),
-        ("inputs=[absent]", "inputs: there is no file"),
+        ("inputs=[tarin.csv]", "inputs: there is no file .*did you mean train.csv?"),
     ],
 )
 def test_a_missing_trainer_or_file_is_named(project, override, message):
@@ -134,4 +133,4 @@ def test_a_run_that_cells_share_is_named_after_the_first(project):
     project.study("config: {x: 1}\nvariants: {full: {}, same: {x: 1}}")
     with project.sweep() as sweep:
         (run,) = sweep.source.runs.values()
-    assert run.recipe.coordinates == {"variant": "full"}
+    assert run.resolved.coordinates == {"variant": "full"}

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.project import SQUARE
-from tests.without_ray import work_through
+from tests.without_ray import EVERY_STEP, work_through
 
 TRAINER = """
     import sweeper
@@ -41,7 +41,7 @@ def groups(project, study):
     project.study(study)
     with project.sweep() as sweep:
         orders = sweep.first_orders
-    return [[(run.recipe.config["x"], run.seed) for run in order.runs] for order in orders]
+    return [[(run.resolved.config["x"], run.seed) for run in order.runs] for order in orders]
 
 
 @pytest.mark.parametrize(
@@ -117,8 +117,8 @@ DIVERGING = (
     TRAINER.replace(
         "count.steps += 1",
         """count.steps += 1
-            if step == 2 and os.path.exists("kill"):
-                raise KeyboardInterrupt
+            if step == 2 and flag("kill"):
+                os._exit(1)
             for config, trial in zip(configs, trials):
                 with suppress(*CAUGHT):
                     trial.report(loss=float("nan") if (config["x"], step) == (1, 1) else 0)""",
@@ -137,13 +137,11 @@ def statuses(project):
     return [record.status for record in project.store.records_of(work_through(project)).values()]
 
 
-def test_a_group_killed_after_a_run_diverged_goes_on_from_its_checkpoint(project, monkeypatch):
-    monkeypatch.setattr("sweeper.execution.checkpoints.MAX_SHARE_OF_TIME", float("inf"))
-    project.trainer(DIVERGING.replace("*CAUGHT", "RunEnded"))
+def test_a_group_killed_after_a_run_diverged_goes_on_from_its_checkpoint(project):
+    project.trainer(DIVERGING.replace("*CAUGHT", "RunEnded") + EVERY_STEP)
     project.study(TRIO)
-    kill = project.write("kill", "")
-    with pytest.raises(KeyboardInterrupt):
-        work_through(project)
+    kill = project.flag("kill")
+    work_through(project, stop_after=1)
     kill.unlink()
     assert statuses(project) == ["diverged", "done", "done"]
     assert project.notes() == [[[step, [1, 2, 3]]] for step in range(3)]

@@ -30,125 +30,31 @@ def reasons(project, *overrides):
 def test_name_order_spelling_and_resources_are_no_part_of_it(project):
     project.trainer()
     project.study("grid: {x: [1e-4, 1e-3], y: [a, b]}")
-    first = project.run_ids()
+    first = project.keys()
     project.study("name: other\nresources: {cpus: 2}\ngrid: {y: [b, a], x: [0.001, 0.0001]}")
-    assert sorted(project.run_ids()) == sorted(first) and len(first) == 4
+    assert sorted(project.keys()) == sorted(first) and len(first) == 4
 
 
 def test_one_and_one_point_zero_differ_unless_the_config_is_typed(project):
     project.study("config: {x: 1}")
     project.trainer()
-    assert project.run_ids() != project.run_ids("config.x=1.0")
+    assert project.keys() != project.keys("config.x=1.0")
     project.trainer(TYPED)
-    assert project.run_ids() == project.run_ids("config.x=1.0", "config.depth=3")
+    assert project.keys() == project.keys("config.x=1.0", "config.depth=3")
 
 
-@pytest.mark.parametrize(
-    "importing",
-    [
-        "import parts.net",
-        "def later():\n    from parts import net",
-        "import importlib\ndef later(name):\n    importlib.import_module(f'parts.{name}')",
-        "import sys\nsys.path.append(str(Path(__file__).parent / 'parts'))\nimport net",
-    ],
-)
-def test_code_counts_however_it_is_imported_but_its_comments_do_not(project, importing):
-    project.trainer(f"{importing}\ndef train(config, trial): ...")
-    project.study("")
-    project.write("parts/net.py", "WIDTH = 1")
-    first = project.run_ids()
-    project.write("parts/net.py", '"""The net."""\nWIDTH = (  1 )  # wide enough\n')
-    assert project.run_ids() == first
-    project.write("parts/net.py", "WIDTH = 2")
-    assert project.run_ids() != first
-
-
-def test_a_data_file_counts_by_content_and_an_output_does_not(project):
+def test_a_declared_input_counts_whole_whether_or_not_it_is_read(project):
     project.trainer()
-    project.study("config: {x: 1, data: data/a.csv, out_dir: out}\ninputs: [vocabulary]")
-    project.write("data/a.csv", "1,2")
+    project.study("config: {x: 1}\ninputs: [vocabulary]")
     project.write("vocabulary/words", "a")
     work_through(project)
-    project.write("out/model", "new")
-    project.write("moved.csv", "1,2")
-    assert reasons(project) == reasons(project, "config.data=moved.csv") == {}
-    project.write("data/a.csv", "1,3")
-    assert reasons(project) == {"data changed: data": 1}
-    project.write("vocabulary/words", "b")
-    assert reasons(project, "config.data=moved.csv") != {}
-
-
-def test_plan_names_each_data_file_once(project):
-    project.trainer()
-    project.study("config: {data: data/a.csv}\ngrid: {x: [1, 2]}\ninputs: [vocabulary]")
-    project.write("data/a.csv", "1,2")
-    project.write("vocabulary/words", "a")
-    assert "Data in the runs' ids: vocabulary, data/a.csv\n" in project.sweeper(
-        "plan", "study.yaml"
-    )
-
-
-def test_what_a_trainer_creates_does_not_become_an_input(project):
-    project.trainer("""
-        def train(config, trial):
-            Path(config["data"]).mkdir(exist_ok=True)
-            for name in (config["ckpt"], config["data"] + "/download"):
-                Path(name).write_text(str(config["x"]))
-            return {"score": 1}
-    """)
-    project.study("config: {ckpt: best.pt, data: downloads}\ngrid: {x: [1, 2]}")
-    work_through(project)
     assert reasons(project) == {}
-    with pytest.raises(BadInput, match="no setting or argument is called dta"):
-        reasons(project, "untracked=[dta]")
-
-
-def test_a_table_that_the_source_names_counts_unless_it_is_written(project):
-    project.trainer("""
-        def train(config, trial, table="data/houses.csv"):
-            Path("scores.csv").write_text(str(time.time()))
-            return {"score": len(open(table).read())}
-    """)
-    project.study("seeds: 2")
-    project.write("data/houses.csv", "1")
-    project.write("scores.csv", "from a run by hand")
-    work_through(project)
-    assert reasons(project) == {}
-    project.write("data/houses.csv", "12")
-    assert reasons(project) == {"data changed: source (data/houses.csv)": 2}
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        'os.path.join("data", "raw", "houses.tsv")',
-        'Path(__file__).parent / "data/raw" / "houses.tsv"',
-        'f"{RAW}/houses.tsv"',
-        'RAW + "/houses.tsv"',
-    ],
-)
-def test_a_table_counts_however_the_source_joins_its_path(project, path):
-    project.trainer(f"""
-        RAW = {'"data/raw"' if "RAW" in path else None}
-
-        def train(config, trial):
-            # "data" and "data/raw" are where nothing is saved
-            own = os.path.join("mine", "times.csv")
-            Path(own).write_text(str(time.time()))
-            return {{"score": len(open({path}).read())}}
-    """)
-    project.study("seeds: 2")
-    project.write("data/raw/houses.tsv", "1")
-    project.write("houses.tsv", "an old copy")
-    project.write("mine/times.csv", "from a run by hand")
-    work_through(project)
-    assert reasons(project) == {}
-    project.write("data/raw/houses.tsv", "12")
-    assert reasons(project) == {"data changed: source (data/raw/houses.tsv)": 2}
+    project.write("vocabulary/more", "b")
+    assert reasons(project) == {"data changed: inputs (vocabulary)": 1}
 
 
 def test_a_report_knows_that_its_trainer_has_changed_since(project):
-    project.trainer()
+    project.trainer("def train(config, trial): return {'score': len(open(config['data']).read())}")
     path = project.study("config: {x: 1, data: a.csv}")
     project.write("a.csv", "1")
     work_through(project)
@@ -156,7 +62,7 @@ def test_a_report_knows_that_its_trainer_has_changed_since(project):
     project.trainer("def train(config, trial): return {'score': 10}")
     project.write("a.csv", "2")
     plan = sweeper.load(path, results=project.store.root).plan
-    assert plan.changed_since == ["train.py", "a.csv"]
+    assert plan.changed_since == ["a.csv", "train.py"]
 
 
 def test_whole_bounds_give_floats_where_the_config_is_typed_so(project):
@@ -209,8 +115,12 @@ def test_a_length_that_another_overrules_is_refused(project):
 
 def test_a_method_does_not_depend_on_the_code_of_the_others(project):
     head = HEAD.replace("train.py:train", "uda")
-    project.study("config: {method.name: dann, data: {source: mnist5k, target: optdigits}}", head)
-    with project.sweep() as sweep:
-        (run,) = sweep.source.runs.values()
-    assert {"trainers/loop.py", "trainers/methods/dann.py"} <= run.recipe.code.keys()
-    assert "trainers/methods/famcd.py" not in run.recipe.code
+    data = "data: {source: mnist5k, target: optdigits}"
+    project.study(f"config: {{method.name: dann, train.iterations: 1, {data}}}", head)
+    (record,) = project.store.records_of(work_through(project)).values()
+    read = {
+        name.removeprefix("{trainer}/") for name in project.store.manifest(record.manifest).files
+    }
+    assert {"trainers/loop.py", "trainers/methods/dann.py"} <= read
+    assert "trainers/methods/famcd.py" not in read
+    assert all(name.startswith("trainers/") for name in read)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeper.planning.config_type import ConfigType
+from sweeper.program.config_type import ConfigType
 from tests.without_ray import work_through
 
 HEAD = """
@@ -72,12 +72,13 @@ def test_dumping_or_copying_reads_everything(project, kind, line):
 @pytest.mark.parametrize("kind", ["frozen slots", "model"])
 def test_a_frozen_config_stays_frozen_and_its_class_is_left_as_it_was(project, kind):
     lines = [
-        "import pytest; pytest.kept = Config",
+        "import atexit, pytest",
+        "atexit.register(lambda: note(Config.__getattribute__ is object.__getattribute__))",
         "with pytest.raises((dataclasses.FrozenInstanceError, pydantic.ValidationError)):",
         "    config.x = 2",
     ]
     unread(project, TYPED[kind], *lines)
-    assert vars(pytest).pop("kept").__getattribute__ is object.__getattribute__
+    assert project.notes() == [[True]]
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_importance_learns_from_how_well_pruned_points_did():
     draws = [{"a": noise(i), "b": noise(i, 1)} for i in range(20)]
     results = make(lambda config, seed: "pruned", draws, search={"space": space, "trials": 20})
     for record in results.records.values():
-        record.curve = [{"acc": record.config["a"]}]
+        record.held_curve = [{"acc": record.config["a"]}]
     analysis = results.analysis
     assert importance(analysis.points, analysis.search.space, analysis.objective).shares["a"] > 0.8
 

@@ -219,11 +219,11 @@ def test_failures_end_a_search_whose_budget_is_time(project):
 
 
 def test_a_pruned_run_that_fails_for_a_grid_is_a_failure_there(project):
-    project.trainer(BOWL + "        assert not os.path.exists('broken')")
+    project.trainer(BOWL + "        assert not flag('broken')")
     project.study(SPACE + "  pruner: asha")
     plan = work_through(project)
     x = next(cell.drawn["x"] for cell in plan.cells if cell.runs[0] in plan.pruned)
-    project.write("broken", "")
+    project.flag("broken")
     grid = work_through(project, "name=grid", "search=null", f"config.x={x}")
     assert [record.status for record in project.store.records_of(grid).values()] == ["failed"]
 

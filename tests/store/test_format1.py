@@ -48,3 +48,27 @@ def test_kept_models_predict_as_they_did(stored):
     for run_id, probabilities in then.items():
         now = Classifier(stored.store.files(run_id)).probabilities(stored.folder / "digit.png")
         np.testing.assert_allclose(now, probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["grid", "script", "search"])
+def test_accept_code_adopts_stored_runs_without_training_and_then_follows_edits(stored, name):
+    before = stored.table("summary", f"results/{name}")
+    failed = 2 * (name == "grid")
+    assert "--accept-code takes them" in stored.sweeper("plan", f"{name}.yaml")
+    output = stored.sweeper("run", f"{name}.yaml", "--accept-code", code=int(bool(failed)))
+    assert f"{STUDIES[name] - failed} done, {failed} to do" in output
+    assert stored.table("summary", f"results/{name}") == before
+
+    def reasons():
+        return json.loads(stored.sweeper("plan", f"{name}.yaml", "--json"))["reasons"]
+
+    stored.write("notes.txt", "unread")
+    assert sum(reasons().values()) == failed
+    edited = "script.py" if name == "script" else "offset.txt"
+    stored.write(edited, "1")
+    assert name == "search" or any(edited in reason for reason in reasons())
+
+
+def test_runs_on_other_data_are_not_adopted(stored):
+    stored.write("offset.txt", "0.5")
+    assert "0 done, 8 to do" in stored.sweeper("run", "grid.yaml", "--accept-code", code=1)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from sweeper.report.evidence import Evidence
 from sweeper.report.tables.table import Table
-from sweeper.study.duration import spoken
+from sweeper.study.duration import format_duration
 
 
 def time_table(evidence: Evidence) -> Table:
@@ -18,7 +18,7 @@ def time_table(evidence: Evidence) -> Table:
         title="Time spent",
         header=["Status", "Runs", "Total", "Mean", "Longest"],
         rows=[
-            [status, f"{len(s):,}", *map(spoken, (sum(s), sum(s) / len(s), max(s)))]
+            [status, f"{len(s):,}", *map(format_duration, (sum(s), sum(s) / len(s), max(s)))]
             for status, s in spent.items()
         ],
         notes=["Training time summed over runs, whichever study first ran them; not wall time."],

@@ -1,0 +1,1 @@
+"""What a run depends on, and whether that is still as it was."""

@@ -1,0 +1,155 @@
+"""From what a run did to its manifest."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from sweeper.dependencies.journal import Journal
+from sweeper.dependencies.packages import installed_in, versions
+from sweeper.dependencies.project import ABSENT, FOLDER, Project
+from sweeper.dependencies.zones import Zone, is_below
+from sweeper.store.manifest import KINDS, Kind, Manifest
+
+UNSTABLE = "changed while it was read"
+"""The digest of a file of which the run may have seen two versions. Nothing equals it."""
+
+
+class Recorder:
+    def __init__(self, project: Project, journal: Journal, unrecorded: Iterable[str] = ()) -> None:
+        """`unrecorded` are paths that need no entry, as inputs that count through the run's key."""
+        self.project, self.journal = project, journal
+        self._unrecorded = tuple(f"{path}/" for path in (*unrecorded, *project.untracked))
+        self.paths_read = {project.path_of(name): name for name in journal["files"]}
+        self.installed: set[str] = set()
+        """Files of installed packages that the run used, at least one for each package."""
+        self.libraries: set[str] = set()
+        if not journal["environment"]:
+            for name, digest in {"": "", **project.variables}.items():
+                journal.add("environment", name, digest)
+        for folder in project.search_path("PYTHONPATH"):
+            self._find_packages(folder)
+
+    def add(self, kind: Kind, path: str, from_workdir: bool, place: str | None = None) -> None:
+        """`place` is where this node has the file, if it was sent here."""
+        project = self.project
+        if (kind == "files" and path in self.paths_read) or not self.counts(path):
+            return
+        name, zone = project.name_of(path, from_workdir), project.zones.of(path)
+        if self.journal[kind].get(name) and (kind != "lookups" or zone is Zone.PROJECT):
+            return
+        value = project.value(kind, place or path)
+        if kind == "lookups" and (zone is Zone.SHARED or (value, zone) == (FOLDER, Zone.OUTSIDE)):
+            return
+        self.journal.add(kind, name, value)
+        if kind == "files":
+            self.paths_read[path] = name
+
+    def add_import_folder(self, folder: str, from_workdir: bool) -> None:
+        """Python lists each folder on its path, but only the names that it imports matter."""
+        if self.counts(folder):
+            self.journal.add("import folders", self.project.name_of(folder, from_workdir))
+            self._find_packages(folder)
+
+    def retract_listing(self, folder: str, from_workdir: bool) -> None:
+        if self.project.zones.of(folder) is not Zone.EXEMPT:
+            self.journal.add("listings", self.project.name_of(folder, from_workdir), "")
+            self.add_import_folder(folder, from_workdir)
+
+    def adopt(self, manifest: Manifest) -> None:
+        """The run builds on work that depended on these, such as a checkpoint."""
+        for kind, entries in manifest.paths.items():
+            for name, value in entries.items():
+                self.journal.add(kind, name, self.journal[kind].get(name) or value)
+        self.paths_read |= {self.project.path_of(name): name for name in manifest.files}
+        for name in manifest.modules:
+            self.journal.add("import folders", name)
+        for name in manifest.imported:
+            self.journal.add("imported", name)
+
+    def leave_out(self, path: str) -> None:
+        self._unrecorded += (f"{path}/",)
+
+    def follow(self, earlier: Recorder) -> None:
+        self.adopt(earlier.manifest())
+        self.installed |= earlier.installed
+        self.libraries |= earlier.libraries
+        self.journal["python"].update(earlier.journal["python"])
+
+    def digest_read(self, path: str) -> str | None:
+        return self.journal["files"].get(self.paths_read.get(path, ""))
+
+    def look_again(self) -> None:
+        """Marks the files that changed after the run had opened them."""
+        for path, name in self.paths_read.items():
+            if path not in self.project.snapshot.files and not self._is_written(path):
+                now = self.project.value("files", path)
+                if now not in (self.journal["files"][name], ABSENT):
+                    self.journal.add("files", name, UNSTABLE)
+
+    def manifest(self, unused: Collection[str] = ()) -> Manifest:
+        """`unused` are files that were read to no effect."""
+        project, journal = self.project, self.journal
+        paths = {kind: dict(self._entries(kind, unused)) for kind in KINDS}
+        files = [project.path_of(name) for name in paths["files"]]
+        imported = set(journal["imported"])
+        environment = journal["environment"]
+        named = project.variables_named(files, environment.keys() - {""})
+        manifest = Manifest(
+            **paths,  # type: ignore[arg-type]
+            imported=sorted(imported),
+            modules={
+                name: project.modules_in(project.path_of(name), imported)
+                for name in journal["import folders"]
+            },
+            search_paths={query: project.search(query) for query in self._searches(files)},
+            variables={name: environment[name] for name in named},
+        )
+        is_movable = not any(name.startswith("/") for own in paths.values() for name in own)
+        return manifest if is_movable else replace(manifest, root=project.root)
+
+    def packages(self) -> dict[str, str]:
+        return versions(self.installed, self.libraries)
+
+    def _entries(self, kind: Kind, unused: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Less what only concerns the run's own output."""
+        made, read = self.journal["created"], self.journal["files"]
+        added_to = {path.rpartition("/")[0] for path in self.journal["written in place"]}
+        for name, value in self.journal[kind].items():
+            path = self.project.path_of(name)
+            if kind == "files":
+                counts = path not in unused and not self._is_written(path)
+            elif kind == "lookups":
+                counts = not (name in read or path in unused or any_above(path, made))
+            else:
+                counts = kind != "listings" or not (path in added_to or path in made)
+            if counts and value:
+                yield name, value
+
+    def _searches(self, files: list[str]) -> set[str]:
+        return {
+            f"{variable}:{path[len(entry) + 1 :].partition('/')[0]}"
+            for variable in ("PATH", "PYTHONPATH")
+            for entry in self.project.search_path(variable)
+            for path in files
+            if is_below(path, entry)
+        }
+
+    def counts(self, path: str) -> bool:
+        inside = f"{path}/"
+        return not (inside.startswith(self._unrecorded) or "/.git/" in inside)
+
+    def _is_written(self, path: str) -> bool:
+        """Whether it is a file that runs have in common and change, such as a database."""
+        return path in self.journal["written in place"] and path not in self.journal["created"]
+
+    def _find_packages(self, folder: str) -> None:
+        if folder not in self.libraries and (tops := installed_in(folder)):
+            self.libraries.add(folder)
+            metadata = [n for n in self.project.names_in(folder) if n.endswith(".dist-info")]
+            self.project.zones.exempt(f"{folder}/{name}" for name in (*tops, *metadata))
+
+
+def any_above(path: str, paths: Mapping[str, object] | Collection[str]) -> bool:
+    """Whether the path, or a folder that holds it, is among the paths."""
+    while path and path not in paths:
+        path = path.rpartition("/")[0]
+    return bool(path)

@@ -1,0 +1,63 @@
+"""Source files: a digest that ignores comments and formatting, and the names that they mention."""
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+from contextlib import suppress
+
+from sweeper.store.content import bytes_digest, digest_of
+
+CODE = (".py", ".sh", ".bash", ".r", ".R", ".jl", ".js", ".mjs", ".pl", ".rb", ".lua", ".awk")
+CONFIGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".gin", ".env", ".json", ".jsonnet")
+HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def source_digest(source: bytes) -> str:
+    """Is the same under every release of Python, so that an upgrade trains nothing again."""
+    if tree := _parsed(source):
+        return digest_of(_structure(tree))
+    with suppress(SyntaxError, ValueError, tokenize.TokenError):  # a later Python's syntax
+        tokens = tokenize.tokenize(io.BytesIO(source).readline)
+        ignored = (tokenize.COMMENT, tokenize.NL)
+        return digest_of([(t.type, t.string.strip()) for t in tokens if t.type not in ignored])
+    return bytes_digest(source)
+
+
+def words_in(content: bytes) -> set[str]:
+    return set(WORD.findall(content.decode("latin-1")))
+
+
+def words_in_code(source: bytes) -> set[str]:
+    """Those of a Python file, less its comments and docstrings."""
+    tree = _parsed(source)
+    return words_in(ast.unparse(tree).encode(errors="replace") if tree else source)
+
+
+def _parsed(source: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except SyntaxError, ValueError, RecursionError:
+        return None
+    if b"docopt" not in source:  # which takes a script's defaults from its docstring
+        for node in ast.walk(tree):
+            if isinstance(node, HAS_DOCSTRING):
+                node.body = [statement for statement in node.body if not _is_text(statement)]
+    return tree
+
+
+def _is_text(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _structure(node: object) -> object:
+    """Unlike `ast.dump`, leaves out empty fields, which each release of Python adds to."""
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.AST):
+        fields = {name: _structure(v) for name, v in ast.iter_fields(node) if v not in (None, [])}
+        return [type(node).__name__, fields]
+    return [_structure(item) for item in node] if isinstance(node, list) else node

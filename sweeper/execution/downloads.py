@@ -1,0 +1,102 @@
+"""Which files that runs make for themselves are the same for all, as downloads are.
+
+A file's name is no evidence. It is handed on once runs that between them have every value of every
+axis, and two seeds, have made it byte for byte alike.
+"""
+
+import filecmp
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from sweeper.dependencies.project import Project
+from sweeper.execution.job import Download
+from sweeper.planning.run import Run
+from sweeper.sandbox.folder import collected_place
+from sweeper.store.files import link_or_copy
+from sweeper.store.record import Record
+from sweeper.store.runs import Store
+
+type Value = tuple[str, str]
+
+
+@dataclass
+class Evidence:
+    first: Download
+    digest: str
+    unseen: set[Value]
+    seeds: set[int] = field(default_factory=set)
+
+
+class Downloads:
+    def __init__(
+        self, store: Store, project: Project, runs: Iterable[Run], is_search: bool
+    ) -> None:
+        self.store, self.project, self._is_search = store, project, is_search
+        self._runs = list(runs)
+        self._seeds_needed = min(2, len({run.seed for run in self._runs}))
+        self._evidence: dict[str, Evidence | None] = {}
+        """None where two runs have made different things."""
+        self._made = lru_cache(maxsize=256)(self._made_by)
+
+    @property
+    def handed_on(self) -> tuple[Download, ...]:
+        known = filter(None, self._evidence.values())
+        return tuple(each.first for each in known if self._is_enough(each))
+
+    @property
+    def in_doubt(self) -> list[Evidence]:
+        known = filter(None, self._evidence.values())
+        return [] if self._is_search else [each for each in known if not self._is_enough(each)]
+
+    def most_telling(self, waiting: list[Run], begun: list[Run]) -> int:
+        """The place of the run that would settle most of what the runs under way leave open."""
+        evidence = self.in_doubt[0]
+        unseen = evidence.unseen.difference(*map(_values, begun))
+        seeds = evidence.seeds | {run.seed for run in begun}
+        gains = [
+            len(unseen & _values(run)) + (len(seeds) < 2 and run.seed not in seeds)
+            for run in waiting
+        ]
+        return gains.index(max(gains))
+
+    def learn_from(self, run: Run, record: Record, is_new: bool) -> None:
+        for name, digest in self._made(record.manifest).items() if record.status == "done" else ():
+            if name not in self._evidence and os.path.lexists(self._place(record.run_id, name)):
+                unseen = {value for other in self._runs for value in _values(other)}
+                first = Download(name, record.run_id, record.manifest)
+                self._evidence[name] = Evidence(first, digest, unseen)
+            if (evidence := self._evidence.get(name)) and evidence.digest != digest:
+                self._evidence[name] = None
+            elif evidence:
+                evidence.unseen -= _values(run)
+                evidence.seeds.add(run.seed)
+                if is_new and record.run_id != evidence.first.run_id:
+                    self._store_once(name, evidence.first.run_id, record.run_id)
+
+    def _is_enough(self, evidence: Evidence) -> bool:
+        """A search never has every value."""
+        return (
+            not (self._is_search or evidence.unseen) and len(evidence.seeds) >= self._seeds_needed
+        )
+
+    def _made_by(self, manifest: str) -> dict[str, str]:
+        return found.downloads if (found := self.store.manifest(manifest)) else {}
+
+    def _place(self, run_id: str, name: str) -> str:
+        files, project = str(self.store.files(run_id)), self.project
+        return collected_place(files, project.workdir, project.path_of(name))
+
+    def _store_once(self, name: str, first: str, other: str) -> None:
+        original, copy = self._place(first, name), self._place(other, name)
+        below = (f"{at}/{file}"[len(copy) :] for at, _, files in os.walk(copy) for file in files)
+        for inner in ("", *below):
+            with suppress(OSError):
+                if filecmp.cmp(original + inner, copy + inner, shallow=False):
+                    link_or_copy(original + inner, copy + inner)
+
+
+def _values(run: Run) -> set[Value]:
+    return {(axis, repr(value)) for axis, value in run.resolved.coordinates.items()}

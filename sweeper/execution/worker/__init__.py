@@ -1,0 +1,1 @@
+"""Training a job: its process, its log, its checkpoints and its record."""

@@ -1,0 +1,127 @@
+"""`trial.steps`: a loop that can be taken up again, from its own checkpoint or a shared stage."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from sweeper.execution.worker.checkpoint_files import CheckpointFolder
+from sweeper.execution.worker.random_state import random_state, restore_random_state
+from sweeper.store.content import digest_of
+from sweeper.study.schema import Checkpoints
+from sweeper.trainer import LENGTH
+from sweeper.trial import Stateful, Trial
+
+MAX_SHARE_OF_TIME = 0.02
+
+
+class Dependencies(Protocol):
+    """A checkpoint holds the manifest of the work in it, and is used only while that is current."""
+
+    def manifest(self) -> str: ...
+
+    def adopt(self, manifest: str) -> bool: ...
+
+
+class Checkpointer:
+    def __init__(
+        self,
+        settings: Checkpoints,
+        results: str,
+        stage_ids: Mapping[str, dict[str, str]],
+        trials: Sequence[Trial],
+        dependencies: Dependencies,
+        on_progress: Callable[[float], None],
+    ) -> None:
+        """`stage_ids` has those of each run, by its id."""
+        self.settings, self.trials, self.on_progress = settings, trials, on_progress
+        self._place, self._dependencies = settings.storage or results, dependencies
+        self._ids = ids = list(stage_ids)
+        self._name = "checkpoint.pt" if len(ids) == 1 else f"checkpoint-{digest_of(ids)[:8]}.pt"
+        self._stage_ids = stages_of(list(stage_ids.values()))
+        self._own: CheckpointFolder | None = None
+        self._has_own = False
+        self._started, self._earlier_seconds = time.monotonic(), 0.0
+
+    @property
+    def seconds(self) -> float:
+        """Of training, including that which a checkpoint brought along."""
+        return self._earlier_seconds + time.monotonic() - self._started
+
+    def start_clock(self) -> None:
+        self._started = time.monotonic()
+
+    def steps(
+        self, count: int, *parts: Stateful, stages: Mapping[str, int] | None = None
+    ) -> Iterator[int]:
+        if self._own is not None:
+            raise RuntimeError("trial.steps can be used once a run; use range for inner loops")
+        self._own = CheckpointFolder(self._place, "runs", self._ids[0])
+        ends = {name: end for name, end in (stages or {}).items() if name in self._stage_ids}
+        self._has_own = bool(parts)
+        first = self._resume(self._own, parts, count, ends) if parts else 0
+        if self.settings.keep and LENGTH in self._stage_ids:
+            ends[LENGTH] = count
+        due = time.monotonic() + self.settings.every
+        for step in range(first, count):
+            yield step
+            done, now = step + 1, time.monotonic()
+            self.on_progress(done / count)
+            if not parts:
+                continue
+            for name in (name for name, end in ends.items() if end == done):
+                self._stage(name).save(f"{done}.pt", self._state(done, parts))
+            if now >= due if done < count else self.settings.keep and LENGTH not in ends:
+                self._own.save(self._name, self._state(done, parts))
+                cost = time.monotonic() - now
+                due = now + cost + max(self.settings.every, cost / MAX_SHARE_OF_TIME)
+
+    @property
+    def spent(self) -> tuple[str, ...]:
+        """The place, the run and the name of the checkpoint that can go once there is a record."""
+        is_spent = self._own and (LENGTH in self._stage_ids or not self.settings.keep)
+        return (self._place, self._ids[0], self._name) if is_spent and self._has_own else ()
+
+    def _stage(self, name: str) -> CheckpointFolder:
+        return CheckpointFolder(self._place, "stages", self._stage_ids[name])
+
+    def _state(self, step: int, parts: Sequence[Stateful]) -> dict[str, Any]:
+        return {
+            "step": step,
+            "seconds": self.seconds,
+            "parts": [part.state_dict() for part in parts],
+            "trials": [(trial.curve, trial.ended) for trial in self.trials],
+            "random": random_state(),
+            "manifest": self._dependencies.manifest(),
+        }
+
+    def _resume(
+        self, own: CheckpointFolder, parts: Sequence[Stateful], count: int, ends: Mapping[str, int]
+    ) -> int:
+        shared = [(end, name) for name, end in ends.items() if end <= count]
+        if LENGTH in self._stage_ids:
+            shared += [(end, LENGTH) for end in ends_in(self._stage(LENGTH)) if end < count]
+        furthest = [(self._stage(name), f"{end}.pt") for end, name in sorted(shared, reverse=True)]
+        states = (folder.load(name) for folder, name in [(own, self._name), *furthest])
+        current = (s for s in states if s and self._dependencies.adopt(s.get("manifest", "")))
+        if (state := next(current, None)) is None:
+            return 0
+        for part, saved in zip(parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
+        for trial, (curve, ended) in zip(self.trials, state["trials"], strict=True):
+            trial.curve, trial.ended = curve, ended
+        restore_random_state(state["random"])
+        self._earlier_seconds, self._started = state["seconds"], time.monotonic()
+        print(f"sweeper: going on from the checkpoint after step {state['step']}")
+        return int(state["step"])
+
+
+def stages_of(each: Sequence[dict[str, str]]) -> dict[str, str]:
+    """A group shares nothing with others, but the same group can go on from a shorter study."""
+    if len(each) == 1:
+        return each[0]
+    lengths = [stage_ids.get(LENGTH) for stage_ids in each]
+    return {LENGTH: digest_of(lengths)[:16]} if all(lengths) else {}
+
+
+def ends_in(stage: CheckpointFolder) -> list[int]:
+    return [int(name.removesuffix(".pt")) for name in stage.names()]

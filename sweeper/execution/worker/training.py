@@ -1,0 +1,210 @@
+"""A function's side of a run: what happens in the run's own process."""
+
+import faulthandler
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from sweeper.execution.worker.checkpoints import Checkpointer
+from sweeper.execution.worker.environment import free_gpu_memory, gpu_use
+from sweeper.execution.worker.random_state import seed_everything
+from sweeper.program.config_type import ConfigType
+from sweeper.program.loading import Loader, module_files, own_traceback
+from sweeper.program.program import Program
+from sweeper.program.unread.keys import Unread
+from sweeper.program.unread.watch import Watch
+from sweeper.sandbox.server import flush_files
+from sweeper.study.schema import Checkpoints
+from sweeper.study.settings import flatten
+from sweeper.trial import Curve, RunEnded, Trial, as_number
+
+HARD_TIMEOUT_GRACE = 5
+SWEEPERS_OWN = {name for name in sys.modules if name.partition(".")[0] != "numpy"}
+
+
+class TimedOut(BaseException):
+    """Not an `Exception`, so that a trainer's own handlers let it through."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    workdir: str
+    trials: dict[str, Trial]
+    """By run id, as are the next two."""
+    settings: dict[str, dict[str, Any]]
+    stage_ids: dict[str, dict[str, str]]
+    results: str
+    checkpoints: Checkpoints
+    timeout: float | None
+    is_judged: bool
+    """Whether a search may prune it."""
+
+
+@dataclass(kw_only=True)
+class Result:
+    """Of a function or a script."""
+
+    trials: list[Trial]
+    seconds: float = 0
+    error: str | None = None
+    traceback: str | None = None
+    unread: list[list[str]] = field(default_factory=list)
+    gpu: tuple[str, float | None] = ("GPU", None)
+    modules: list[str] = field(default_factory=list)
+    unused_modules: list[str] = field(default_factory=list)
+    preloadable: list[str] = field(default_factory=list)
+    spent_checkpoint: tuple[str, ...] = ()
+
+
+def train_requests(program: Program, root: str, once: bool, channel: Connection) -> None:
+    training = Training(program, root, channel)
+    while True:
+        result = training.run(channel.recv())
+        if not once:
+            flush_files()
+            free_gpu_memory()
+        channel.send(("ended", result))
+        if once:
+            return
+
+
+class Training:
+    def __init__(self, program: Program, root: str, channel: Connection) -> None:
+        self._channel, self._pid, self._seed = channel, os.getpid(), 0
+        self._loader = Loader(
+            program, root, on_torch=lambda: sys.modules["torch"].manual_seed(self._seed)
+        )
+        self._progress_due, self._told = 0.0, 0
+        Unread.in_fork = False
+        faulthandler.enable(2)
+
+    def run(self, request: Request) -> Result:
+        os.chdir(request.workdir)
+        trials = list(request.trials.values())
+        checkpointer = Checkpointer(
+            request.checkpoints, request.results, request.stage_ids, trials, self, self._progress
+        )
+        for trial in trials:
+            trial.steps = checkpointer.steps
+            trial.should_prune = self._judge if request.is_judged else self._note_report
+        self._told = 0
+        result = Result(trials=[])
+        try:
+            self._train(request, trials, checkpointer, result)
+        except RunEnded:
+            if not all(trial.ended for trial in trials):
+                result.error = "another run of its group ended, and the trainer let RunEnded escape"
+        except (Exception, SystemExit, TimedOut) as error:
+            first_line = str(error).strip().partition("\n")[0]
+            result.error = f"{type(error).__name__}: {first_line}".rstrip(": ")
+            result.traceback = own_traceback(error)
+            if isinstance(error, FileNotFoundError) and not str(error.filename).startswith("/"):
+                result.error += " (relative paths start from the study's workdir)"
+        if os.getpid() != self._pid:  # a fork that the trainer let run on
+            os._exit(bool(result.error))
+        result.trials = [
+            Trial(dir=Path(), curve=own.curve, ended=own.ended, precision=own.precision)
+            for own in trials
+        ]
+        result.seconds, result.gpu = checkpointer.seconds, gpu_use()
+        result.modules = module_files(
+            [name for name in list(sys.modules) if name not in SWEEPERS_OWN]
+        )
+        result.preloadable, result.spent_checkpoint = self._loader.preloadable(), checkpointer.spent
+        return result
+
+    def manifest(self) -> str:
+        return self._ask("manifest", None)
+
+    def adopt(self, manifest: str) -> bool:
+        return self._ask("adopt", manifest)
+
+    def _train(
+        self, request: Request, trials: list[Trial], checkpointer: Checkpointer, result: Result
+    ) -> None:
+        self._seed = trials[0].seed
+        seed_everything(self._seed)
+        trainer = self._loader.trainer()
+        seed_everything(self._seed)  # again, since importing may have drawn or seeded
+        with Watch(config_type := ConfigType(trainer.train)) as watch:
+            configs = [watch.build(settings) for settings in request.settings.values()]
+            if trainer.unused_modules:
+                unwatched = config_type.build(next(iter(request.settings.values())))
+                result.unused_modules = module_files([*trainer.unused_modules(unwatched)])
+            self._channel.send(("started", None))
+            checkpointer.start_clock()
+            with _time_limit(request.timeout):
+                if len(trials) > 1 and trainer.fusing:
+                    trainer.fusing.train(configs, trials)
+                else:
+                    _report_result(trainer.train(configs[0], trials[0]), trials[0])
+        result.unread = watch.unread()
+
+    def _judge(self, curve: Curve) -> bool:
+        """The first call after a resume brings the checkpoint's reports along."""
+        new, self._told = curve[self._told :], len(curve)
+        return self._ask("judge", new)
+
+    def _note_report(self, curve: Curve) -> bool:
+        return not self._told and self._judge(curve[-1:])
+
+    def _ask(self, question: str, argument: object) -> Any:
+        self._channel.send((question, argument))
+        return self._channel.recv()
+
+    def _progress(self, share: float) -> None:
+        if time.monotonic() >= self._progress_due:
+            self._progress_due = time.monotonic() + 1
+            self._channel.send(("progress", share))
+
+
+def _report_result(returned: object, trial: Trial) -> None:
+    """What a trainer returns is its last report."""
+    if returned is None:
+        return
+    if not isinstance(returned, Mapping):
+        if trial.curve:
+            return
+        raise TypeError(f'return a dict such as {{"accuracy": 0.9}}, not {returned!r:.60}')
+    # The training is done by now, and is worth more than a complaint about a name or a list.
+    numbers = {}
+    for name, value in flatten(returned).items():
+        try:
+            numbers[str(name)] = as_number(name, value)
+        except TypeError as error:
+            print(f"sweeper: left out of the record: {error}")
+    trial.should_prune = None
+    if numbers:
+        trial.report(**numbers)
+
+
+def timeout_message(seconds: float) -> str:
+    return f"the run passed its timeout of {seconds:g} s"
+
+
+@contextmanager
+def _time_limit(seconds: float | None) -> Iterator[None]:
+    """Raises inside the trainer. If that is stuck in native code, the process ends soon after."""
+    if seconds is None:
+        yield
+        return
+
+    def time_out(*_: object) -> None:
+        raise TimedOut(timeout_message(seconds))
+
+    earlier = signal.signal(signal.SIGALRM, time_out)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    faulthandler.dump_traceback_later(seconds + HARD_TIMEOUT_GRACE, exit=True, file=2)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        faulthandler.cancel_dump_traceback_later()
+        signal.signal(signal.SIGALRM, earlier)

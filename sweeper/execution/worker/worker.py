@@ -1,0 +1,322 @@
+"""Trains one job after another. It knows nothing of Ray, so `replay` runs the same code."""
+
+import io
+import os
+import platform
+import shutil
+import tarfile
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from sweeper.dependencies.journal import Journal
+from sweeper.dependencies.recorder import Recorder
+from sweeper.dependencies.source import CODE
+from sweeper.execution.inputs import InputChanged, InputRef
+from sweeper.execution.job import Job, Launch, Outcome
+from sweeper.execution.worker.attempt import Attempt, Crashed, Running
+from sweeper.execution.worker.checkpoint_files import CheckpointFolder
+from sweeper.execution.worker.environment import processor, run_environment
+from sweeper.execution.worker.training import Request, Result
+from sweeper.sandbox.copied import TooLarge
+from sweeper.sandbox.folder import Folder, collected_place
+from sweeper.sandbox.outside import Writer
+from sweeper.sandbox.sandbox import Sandbox
+from sweeper.store.content import digest_of, save_digests
+from sweeper.store.files import remove_tree
+from sweeper.store.manifest import Manifest
+from sweeper.store.record import Environment, Record
+from sweeper.store.runs import Store
+from sweeper.trial import Trial
+
+FORKED_AFTER_CUDA = ("CUDA in forked subprocess", "initialization error")
+NOTHING_REPORTED = "the trainer reported nothing: call trial.report(...) or return a dict"
+
+
+class Worker:
+    def __init__(self, launch: Launch, in_foreground: bool = False) -> None:
+        """In the foreground, the run has the terminal."""
+        self.launch, self.in_foreground = launch, in_foreground
+        self.sees_results = launch.scratch.is_dir()
+        inside = launch.scratch if self.sees_results else None
+        self._scratch = Path(tempfile.mkdtemp(prefix="sweeper-", dir=inside)).resolve()
+        self.store = Store(launch.results if self.sees_results else self._scratch / "results")
+        self._sandbox: Sandbox | None = None
+        self._kept: Running | None = None
+        self._preload: list[str] | None = list(launch.preload)
+        self._checked: dict[tuple[str, Path], tuple[Path, float]] = {}
+        zones, self._checkpoints = launch.project.zones, self.store.root
+        zones.add_store(str(self.store.root))
+        if (storage := launch.checkpoints.storage) and "://" not in storage:
+            zones.add_store(storage)
+            self._checkpoints = Path(storage)
+
+    def run(self, job: Job) -> Outcome:
+        try:
+            folder, result = self._train(job)
+        except Crashed as crash:
+            return Outcome(records=[], crash=str(crash))
+        except (InputChanged, TooLarge) as error:
+            failed = Result(trials=[], error=str(error))
+            return self._hand_in(job, self._records(job, failed, None, None), None, failed, None)
+        folder.recorder.installed.update(result.modules)
+        manifest = folder.recorder.manifest(set(map(os.path.realpath, result.unused_modules)))
+        if folder.problem:
+            result = Result(trials=[], seconds=result.seconds, error=folder.problem)
+        return self._hand_in(
+            job, self._records(job, result, folder, manifest), manifest, result, folder
+        )
+
+    def close(self) -> None:
+        self._stop()
+        remove_tree(self._scratch)
+
+    def _train(self, job: Job) -> tuple[Folder, Result]:
+        """Goes on in the folder of an earlier attempt, unless what that left is what fails."""
+        first = job.members[0].run_id
+        folder, is_resumed = self._folder(job, may_resume=True)
+        result = self._attempt(job, folder)
+        if self._preload and any(sign in (result.error or "") for sign in FORKED_AFTER_CUDA):
+            self._preload = None
+            self._stop()
+            return self._train(job)
+        if not (is_resumed and _failed_at_once(result)):
+            return folder, result
+        aside = self.store.folder(first) / "earlier"
+        left = [
+            self.store.working_folder(first),
+            self.store.journal(first),
+            self.store.files(first),
+        ]
+        _move(left, aside)
+        fresh, _ = self._folder(job, may_resume=False)
+        again = self._attempt(job, fresh)
+        if _failed_at_once(again):
+            self._wipe(job)
+            _move(list(aside.iterdir()), aside.parent)
+        remove_tree(aside)
+        return fresh, again
+
+    def _folder(self, job: Job, may_resume: bool) -> tuple[Folder, bool]:
+        launch, store, first = self.launch, self.store, job.members[0]
+        sandbox, project = self._sandbox_for(job), launch.project
+        inputs = {name: ref for member in job.members for name, ref in member.inputs.items()}
+        places = {str(ref.path): str(self._input_path(ref)) for ref in inputs.values()}
+        declared = [str(ref.path) for name, ref in inputs.items() if not name.startswith("sent")]
+        unrecorded = [
+            *declared,
+            *map(os.path.realpath, declared),
+            *(set(places.values()) - places.keys()),
+        ]
+
+        journal = Journal(store.journal(first.run_id))
+        start = journal["start"].get(digest_of([member.run_id for member in job.members]))
+        earlier = start and may_resume and Recorder(project, journal, unrecorded).manifest()
+        is_resumed = bool(earlier and not any(project.changes(earlier)))
+        if not is_resumed:
+            self._wipe(job)
+            journal, start = Journal(store.journal(first.run_id)), uuid.uuid4().hex[:16]
+            journal.add("start", digest_of([member.run_id for member in job.members]), start)
+        for member in job.members:
+            store.files(member.run_id).mkdir(parents=True, exist_ok=True)
+        for name in ("runs", "stages")[: 1 + bool(first.stage_ids)]:
+            (self._checkpoints / name).mkdir(parents=True, exist_ok=True)
+        recorder = Recorder(project, journal, unrecorded)
+        for download in job.downloads:
+            path = project.path_of(download.name)
+            place = collected_place(str(store.files(download.run_id)), project.workdir, path)
+            if os.path.lexists(place) and (manifest := store.manifest(download.manifest)):
+                recorder.adopt(manifest)
+                recorder.leave_out(path)
+                places[path] = place
+        writer = Writer(launch.study, first.key, str(start))
+        working = store.working_folder(first.run_id)
+        return sandbox.folder(working, recorder, writer, places, launch.copied), is_resumed
+
+    def _wipe(self, job: Job) -> None:
+        first = job.members[0].run_id
+        self.store.journal(first).unlink(missing_ok=True)
+        for path in (
+            self.store.working_folder(first),
+            *(self.store.files(m.run_id) for m in job.members),
+        ):
+            remove_tree(path)
+
+    def _attempt(self, job: Job, folder: Folder) -> Result:
+        launch, sandbox = self.launch, self._sandbox_for(job)
+        attempt = Attempt(launch, job, self.store, folder, self.in_foreground)
+        attempt.note_progress(0)
+        trials = {
+            member.run_id: Trial(
+                dir=self.store.files(member.run_id),
+                seed=member.seed,
+                device="cuda" if job.gpus else "cpu",
+                cpus=launch.cpus,
+                inputs={name: self._input_path(ref) for name, ref in member.inputs.items()},
+            )
+            for member in job.members
+        }
+        if launch.program.command:
+            result = attempt.run_script(sandbox, *trials.values())
+        else:
+            request = Request(
+                workdir=folder.workdir,
+                trials=trials,
+                settings={m.run_id: launch.secrets.reveal(m.given) for m in job.members},
+                stage_ids={member.run_id: member.stage_ids for member in job.members},
+                results=str(self.store.root),
+                checkpoints=launch.checkpoints,
+                timeout=launch.timeout,
+                is_judged=job.pruning is not None,
+            )
+            kept, self._kept = self._kept, None
+            if kept:
+                folder.follow(kept.folder)
+            preload = [Request.__module__, *(self._preload or ())]
+            result = attempt.run_function(sandbox, request, preload, kept)
+            self._kept = attempt.kept
+            if self._preload is not None:
+                self._preload = result.preloadable
+        folder.finish(result.modules)
+        save_digests()
+        return result
+
+    def _records(
+        self, job: Job, result: Result, folder: Folder | None, manifest: Manifest | None
+    ) -> list[Record]:
+        launch, records = self.launch, []
+        code = {n: own for n, own in manifest.files.items() if n.endswith(CODE)} if manifest else {}
+        python = folder.recorder.journal["python"].get("") if folder else None
+        packages = {"python": python or "", "sweeper": _own_version()}
+        packages |= folder.recorder.packages() if folder else {}
+        for at, member in enumerate(job.members):
+            trial = result.trials[at] if at < len(result.trials) else Trial(dir=Path())
+            error = (
+                None if trial.ended else result.error or (None if trial.curve else NOTHING_REPORTED)
+            )
+            status = trial.ended or ("failed" if error else "done")
+            unread = result.unread[at] if status == "done" and result.unread else []
+            environment = Environment(
+                host=platform.node(),
+                device=result.gpu[0] if job.gpus else processor(),
+                threads=launch.cpus,
+                precision=trial.precision,
+                packages={name: own for name, own in packages.items() if own},
+                git_commit=launch.git_commit,
+                gpu_memory=result.gpu[1] if job.gpus else None,
+            )
+            record = job.record(
+                launch,
+                member,
+                status=status,
+                manifest=manifest.digest if manifest else "",
+                code=digest_of(code)[:16],
+                unread=[key for key in unread if key not in member.read_for_inputs],
+                curve=trial.curve,
+                error=error,
+                traceback=error and result.traceback,
+                seconds=result.seconds / len(job.members),
+                environment=environment,
+            )
+            records.append(record)
+        return records
+
+    def _hand_in(
+        self,
+        job: Job,
+        records: list[Record],
+        manifest: Manifest | None,
+        result: Result,
+        folder: Folder | None,
+    ) -> Outcome:
+        """The record is on disk before the checkpoint goes, and before the driver hears of it."""
+        store, first = self.store, records[0].run_id
+        stops = folder is None or folder.problem is not None
+        for record in records if self.launch.secrets else ():
+            for path in (store.files(record.run_id), store.working_folder(record.run_id)):
+                self.launch.secrets.redact_files(path)
+        unsaved = Outcome(records=records, stops_study=stops, unsaved=True, manifest=manifest)
+        try:
+            if manifest:
+                store.write_manifest(manifest)
+            saved = [store.write(record) for record in records]
+            if stops:
+                self._wipe(job)
+            elif folder and all(record.status != "failed" for record in records):
+                folder.collect(str(store.files(first)))
+                store.journal(first).unlink(missing_ok=True)
+                if result.spent_checkpoint:
+                    place, run_id, name = result.spent_checkpoint
+                    CheckpointFolder(place, "runs", run_id).delete(name)
+        except OSError:
+            return unsaved
+        for record in records:
+            store.tidy(record.run_id)
+        if self.sees_results:
+            return Outcome(records=saved, stops_study=stops)
+        return replace(unsaved, archive=self._archive(records))
+
+    def _archive(self, records: list[Record]) -> bytes:
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            for record in records:
+                folder = self.store.folder(record.run_id)
+                kept = [folder / "files", folder / "log.txt"]
+                kept += folder.glob("checkpoint*.pt") if record.status != "failed" else []
+                for path in filter(Path.exists, kept):
+                    archive.add(path, f"{record.run_id}/{path.name}")
+                # A later run may be handed what this one downloaded.
+                if not (manifest := self.store.manifest(record.manifest)) or not manifest.downloads:
+                    remove_tree(folder)
+        return packed.getvalue()
+
+    def _sandbox_for(self, job: Job) -> Sandbox:
+        environment = run_environment(
+            self.launch.environment, self.launch.on_cluster, self.launch.cpus, job.gpus
+        )
+        if self._sandbox and self._sandbox.environment != environment:
+            self._stop()
+        if self._sandbox is None:
+            self.launch.secrets.add_variables(environment)
+            outside, may_trace = self.store.outside_files, self.launch.may_trace
+            self._sandbox = Sandbox(environment, self._scratch, outside, may_trace)
+        return self._sandbox
+
+    def _stop(self) -> None:
+        if self._kept:
+            self._kept.kill()
+        if self._sandbox:
+            self._sandbox.close()
+        self._sandbox = self._kept = None
+
+    def _input_path(self, ref: InputRef) -> Path:
+        path, due = self._checked.get((ref.digest, ref.path), (None, 0.0))
+        if path is None or time.monotonic() >= due:
+            start, path = time.monotonic(), ref.received()
+            # A folder of many files is checked only as often as costs little.
+            cost = time.monotonic() - start
+            self._checked[ref.digest, ref.path] = path, start + 20 * cost * (cost > 0.05)
+        return path
+
+
+def _failed_at_once(result: Result) -> bool:
+    has_reported = any(trial.curve for trial in result.trials)
+    return bool(result.error) and not has_reported and not str(result.error).startswith("TimedOut")
+
+
+def _move(paths: list[Path], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for path in paths:
+        with suppress(FileNotFoundError):
+            remove_tree(folder / path.name)
+            shutil.move(path, folder / path.name)
+
+
+@cache
+def _own_version() -> str:
+    return version("sweeper")

@@ -1,0 +1,226 @@
+"""Answers whether a run has a current result: a record for which all that it read is unchanged.
+
+Looking writes nothing. What is derived from earlier records is stored by `save`.
+"""
+
+from functools import cached_property
+from typing import Any
+
+from sweeper.dependencies.project import changed_names, shown
+from sweeper.dependencies.recorder import UNSTABLE
+from sweeper.planning.adoption import Adoption, is_code
+from sweeper.planning.history import History
+from sweeper.planning.planner import Planner
+from sweeper.planning.run import ID_LENGTH, Run
+from sweeper.report.text import listing
+from sweeper.search.pruning import Pruning
+from sweeper.store.content import bytes_digest, digest_of
+from sweeper.store.manifest import Manifest
+from sweeper.store.record import FINISHED, Record
+
+NAMES_SHOWN = 5
+UNOBSERVED = "stored without a list of what they read"
+
+
+class RunCache:
+    def __init__(self, planner: Planner, accept_code: bool) -> None:
+        self.planner, self.store, self.project = planner, planner.store, planner.project
+        self.history, self._adoption = History(planner), Adoption(planner)
+        self._accept_code = accept_code
+        self.reread_example: Record | None = None
+        """A run whose output was read again under the study's patterns."""
+        self.files: dict[str, str] = {}
+        """The digest of every file on which a result of this study rests."""
+        self._entries: dict[str, tuple[str, Record | None]] = {}
+        self._changes: dict[str, list[tuple[str, str]] | None] = {}
+        self._failed_now: set[str] = set()
+        self._relied_on: set[str] = set()
+        self._unsaved: list[tuple[str, Record, Manifest | None]] = []
+
+    def id_of(self, run: Run) -> str:
+        """That of its current result, or the one under which it will be trained."""
+        return self._entry(run)[0]
+
+    def record(self, run: Run) -> Record | None:
+        return self._entry(run)[1]
+
+    def result(self, run: Run, pruning: Pruning | None = None) -> Record | None:
+        """Not an earlier failure, which is tried again, nor a pruning that `pruning` disputes."""
+        record = self.record(run)
+        if record is None or record.status in FINISHED or run.key in self._failed_now:
+            return record
+        if record.status == "pruned" and pruning and pruning.cut(record.curve):
+            return record
+        return None
+
+    def enter(self, record: Record, final: bool = True) -> None:
+        self._entries[record.key] = record.run_id, record
+        if final and record.status == "failed":
+            self._failed_now.add(record.key)
+
+    def refresh(self, run: Run) -> None:
+        """Takes in what another process has done since this one looked."""
+        known, (run_id, found) = self.record(run), self._stored(run)
+        if found and (known is None or found.finished_at != known.finished_at):
+            self.enter(found)
+        elif run_id and not known:
+            self._entries[run.key] = run_id, None
+
+    def conflicts(self, record: Record) -> list[str]:
+        """The files of which a new result read another version than this study's others did."""
+        if self._changes.get(record.manifest) == []:
+            return []
+        files = (self.store.manifest(record.manifest) or Manifest()).files
+        other = [n for n, own in files.items() if own == UNSTABLE or self.files.get(n, own) != own]
+        if not other:
+            self._changes[record.manifest] = []
+            self.files |= files
+        return list(map(shown, other))
+
+    def set_aside(self, run: Run) -> None:
+        """The run's stored result stays, but is not this study's."""
+        self._entries[run.key] = self._new_id(run), None
+
+    def changes(self, manifest: str) -> list[tuple[str, str]] | None:
+        """What is no longer as the manifest has it. None if there is no such manifest."""
+        if manifest not in self._changes:
+            found = self.store.manifest(manifest)
+            self._changes[manifest] = list(self.project.changes(found)) if found else None
+        return self._changes[manifest]
+
+    def is_current(self, record: Record) -> bool:
+        return self.changes(record.manifest) == []
+
+    def why_missing(self, run: Run) -> str:
+        if record := self.record(run):
+            return "failed before" if record.status == "failed" else "pruned by another search"
+        for earlier in self.history.counterparts(run):
+            if not self.history.has_data_of(earlier, run):
+                return f"data changed: {_differing(earlier.inputs, run.resolved.input_digests)}"
+            if (changes := self.changes(earlier.manifest)) is None:
+                return UNOBSERVED
+            if changes:
+                return describe(changes)
+            if earlier.command and earlier.config == run.resolved.config:
+                return "patterns changed"
+        return "new"
+
+    def save(self) -> None:
+        while self._unsaved:
+            source, record, manifest = self._unsaved.pop()
+            if manifest:
+                self.store.write_manifest(manifest)
+            self.store.copy_output(source, record.run_id)
+            self.enter(self.store.write(record))
+
+    def _entry(self, run: Run) -> tuple[str, Record | None]:
+        if run.key not in self._entries:
+            run_id, record = self._stored(run)
+            if not (record and record.status in FINISHED) and (
+                derived := self._derived(run, record)
+            ):
+                run_id, record = derived.run_id, derived
+            self._entries[run.key] = run_id or self._new_id(run), record
+            if record and record.status != "failed" and record.manifest not in self._relied_on:
+                self._relied_on.add(record.manifest)
+                self.files |= (self.store.manifest(record.manifest) or Manifest()).files
+        return self._entries[run.key]
+
+    def _stored(self, run: Run) -> tuple[str | None, Record | None]:
+        """The best current record. Failing that, a run that has not finished, to go on with."""
+        found = [(run_id, self.store.record(run_id)) for run_id in self.store.ids_of(run.key)]
+        ended = [r for _, r in found if r and r.status != "failed" and self.is_current(r)]
+        if best := min(ended, key=lambda r: (r.status == "pruned", r.finished_at), default=None):
+            return best.run_id, best
+        for run_id, record in found:
+            if record.status == "failed" if record else not self.store.is_damaged(run_id):
+                return run_id, record
+        return None, None
+
+    def _new_id(self, run: Run) -> str:
+        """Machines with other versions of the project choose other ids, so their folders merge."""
+        return digest_of([run.key, self._version, self.store.ids_of(run.key)])[:ID_LENGTH]
+
+    @cached_property
+    def _version(self) -> str:
+        files, project = self.project.snapshot.files.items(), self.project
+        return digest_of({project.name_of(p, False): bytes_digest(f.content) for p, f in files})
+
+    def _derived(self, run: Run, stored: Record | None) -> Record | None:
+        reread = self._reread(run) if self.planner.program.command else None
+        is_open = stored is None or stored.status == "failed"
+        return reread or (self._accepted(run) if self._accept_code and is_open else None)
+
+    def _reread(self, run: Run) -> Record | None:
+        """A script is not run twice with the same arguments: what it printed is read again."""
+        command, resolved = self.planner.program.command, run.resolved
+        assert command
+        for earlier in self.history.with_command(
+            command.line(resolved.config, seed=run.seed), run.seed
+        ):
+            if earlier.inputs != resolved.input_digests or not self.is_current(earlier):
+                continue
+            if trial := command.reread(self.store.log_file(earlier.run_id)):
+                self.reread_example = earlier
+                if trial.curve and earlier.key != run.key:
+                    ending = {"status": trial.ended or "done", "error": None, "traceback": None}
+                    return self._derive(earlier, run, None, curve=trial.curve, **ending)
+        return None
+
+    def _accepted(self, run: Run) -> Record | None:
+        command = self.planner.program.command
+        for earlier in self.history.counterparts(run):
+            if not self.history.has_data_of(earlier, run):
+                continue
+            if earlier.config != run.resolved.config and self.is_current(earlier):
+                continue  # only new code can bring new settings
+            curve = earlier.curve
+            if command and earlier.key != run.key:  # its metrics may be those of other patterns
+                trial = command.reread(self.store.log_file(earlier.run_id))
+                if not (trial and trial.curve) and (
+                    earlier.format > 1 or not self._had_patterns(earlier)
+                ):
+                    continue
+                curve = trial.curve if trial and trial.curve else curve
+            if manifest := self._adoption.manifest_for(earlier, run):
+                self._changes[manifest.digest] = []
+                changes = {"manifest": manifest.digest, "accepted_from": earlier.run_id}
+                return self._derive(earlier, run, manifest, curve=curve, **changes)
+        return None
+
+    def _had_patterns(self, earlier: Record) -> bool:
+        """Whether a stored plan shows that the record was read under this study's patterns."""
+        return earlier.run_id in self._read_alike
+
+    @cached_property
+    def _read_alike(self) -> set[str]:
+        plans = (p for p in self.store.plans() if p.study.patterns == self.planner.study.patterns)
+        return {run_id for plan in plans for run_id in plan.run_ids}
+
+    def _derive(self, earlier: Record, run: Run, new: Manifest | None, **changes: Any) -> Record:
+        run_id, resolved = self._new_id(run), run.resolved
+        record = earlier.changed(
+            format=2,
+            run_id=run_id,
+            key=run.key,
+            trainer=self.planner.study.trainer_name,
+            config=resolved.config,
+            inputs=resolved.input_digests,
+            group=earlier.group if len(earlier.group) > 1 else [run_id],
+            **changes,
+        )
+        self._unsaved.append((earlier.run_id, record, new))
+        return record
+
+
+def describe(changes: list[tuple[str, str]]) -> str:
+    """Such as "code changed: train.py"."""
+    kinds = {
+        "variable" if k == "variables" else "code" if is_code(k, n) else "data" for k, n in changes
+    }
+    what = " and ".join(sorted(kinds)).replace("variable", "environment")
+    return f"{what} changed: {listing(changed_names(changes), NAMES_SHOWN, ', ')}"
+
+
+def _differing(then: dict[str, Any], now: dict[str, Any]) -> str:
+    return ", ".join(sorted(key for key in then | now if then.get(key) != now.get(key)))

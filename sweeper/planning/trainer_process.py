@@ -1,0 +1,108 @@
+"""The driver's side of the process in which a trainer is imported for planning."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from sweeper.dependencies.journal import Journal
+from sweeper.dependencies.project import Project
+from sweeper.dependencies.recorder import Recorder
+from sweeper.dependencies.zones import Zone
+from sweeper.errors import BadInput
+from sweeper.program.loading import HEAVY
+from sweeper.program.program import Program
+from sweeper.program.resolver import Description, Resolution, Resolver, serve
+from sweeper.sandbox.copied import TooLarge
+from sweeper.sandbox.folder import Folder
+from sweeper.sandbox.outside import Writer
+from sweeper.sandbox.process import Process
+from sweeper.sandbox.sandbox import Sandbox
+from sweeper.trainer import Trainer
+
+
+class Resolves(Protocol):
+    def resolve(self, settings: dict[str, Any], /) -> Resolution: ...
+
+    def prepare(self, digest: str, /) -> Path: ...
+
+
+class TrainerProcess:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    def resolve(self, settings: dict[str, Any]) -> Resolution:
+        self._process.channel.send(("resolve", settings))
+        return self.answer()
+
+    def prepare(self, digest: str) -> Path:
+        self._process.channel.send(("prepare", digest))
+        return self.answer()
+
+    def answer(self) -> Any:
+        try:
+            answer = self._process.channel.recv()
+        except EOFError:
+            raise BadInput(f"its process ended with exit code {self._process.wait()}") from None
+        if isinstance(answer, BadInput):
+            raise answer
+        return answer
+
+
+@contextmanager
+def imported_trainer(
+    program: Program, project: Project, inputs: list[str], may_trace: bool
+) -> Iterator[tuple[Resolves, Description]]:
+    """What the trainer's modules write as they are imported is thrown away."""
+    plain = Resolver(Trainer(train=lambda config, trial: None))
+    if program.command:
+        yield plain, Description()
+        return
+    with ExitStack() as context:
+        temporary = tempfile.TemporaryDirectory(prefix="sweeper-", ignore_cleanup_errors=True)
+        scratch = Path(context.enter_context(temporary)).resolve()
+        # An installed trainer is imported as any library is, which is quicker.
+        may_trace = may_trace and not program.is_installed
+        sandbox = Sandbox(os.environ, scratch, scratch / "outside", may_trace)
+        context.callback(sandbox.close)
+        recorder = Recorder(project, Journal(), unrecorded=[""])
+        copied = () if program.is_installed else project.folders
+        try:
+            places = {path: path for path in inputs}
+            folder = sandbox.folder(scratch / "work", recorder, Writer("", "", ""), places, copied)
+        except TooLarge as error:
+            raise BadInput(str(error)) from None
+        main = partial(serve, program, folder.seen_as(project.root), Path(project.workdir))
+        with Path(os.devnull).open() as nothing:
+            process = sandbox.start(
+                main, folder, (nothing.fileno(), 2, 2), _libraries_first(program)
+            )
+        trainer = TrainerProcess(process)
+        description = trainer.answer()
+        modules = (path.removeprefix(folder.path) for path in description.modules)
+        own = (path for path in modules if project.zones.of(path) is not Zone.EXEMPT)
+        description = replace(description, modules=tuple(map(os.path.realpath, own)))
+        if process.tracer:  # `Trainer.inputs` may download and decode for good
+            process.tracer.handler = partial(_to_originals, folder)
+        if description.is_plain:
+            context.close()
+        yield plain if description.is_plain else trainer, description
+
+
+def _libraries_first(program: Program) -> Iterator[str]:
+    """Those that the fork server can import, untraced, before any of the user's code would run."""
+    yield serve.__module__
+    for name in program.leading_imports():
+        if (top := name.partition(".")[0]) in HEAVY:
+            yield name
+        elif top not in sys.stdlib_module_names:
+            return
+
+
+def _to_originals(folder: Folder, *call: Any) -> list[str]:
+    return [path.removeprefix(folder.path) for path in call[-1]]

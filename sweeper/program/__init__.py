@@ -1,0 +1,1 @@
+"""The user's function or script: finding it, importing it, and reading its metrics."""

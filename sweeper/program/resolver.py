@@ -1,0 +1,129 @@
+"""What planning asks of a trainer. It is answered in a process of its own, so that importing the
+trainer leaves the driver, or a notebook, as it was."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from sweeper.errors import BadInput
+from sweeper.program.config_type import ConfigType
+from sweeper.program.loading import Loader, module_files, own_traceback
+from sweeper.program.program import Program
+from sweeper.program.unread.watch import Watch
+from sweeper.trainer import Input, Trainer, Validator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """The parts of a `Trainer` that are data, and what importing it showed."""
+
+    is_plain: bool = True
+    """It has an untyped config and no hooks, so there is nothing more to ask it."""
+    is_typed: bool = False
+    declares_inputs: bool = False
+    float_keys: frozenset[str] = frozenset()
+    varying: frozenset[str] | None = None
+    """That of its `Fusing`."""
+    reusable: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
+    oracle_metrics: frozenset[str] = frozenset()
+    task_keys: frozenset[str] = frozenset()
+    validators: Mapping[str, Validator] = field(default_factory=dict)
+    modules: tuple[str, ...] = ()
+    """The files that importing it brought in."""
+    preloadable: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolution:
+    given: dict[str, Any]
+    """Flat, as the study sets it, less the keys that do not apply."""
+    config: dict[str, Any]
+    """Nested, with the defaults filled in."""
+    inputs: dict[str, tuple[str, str]]
+    """The digest and the description of each of `Trainer.inputs`."""
+    read_for_inputs: frozenset[str]
+    """The keys that `Trainer.inputs` read. They have had their effect before a run starts."""
+    stages: dict[str, frozenset[str]]
+    group_kind: str | None
+    group_limits: dict[str, int]
+    """By device."""
+
+
+class Resolver:
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer, self.config_type = trainer, ConfigType(trainer.train)
+        self._inputs: dict[str, Input] = {}
+
+    def describe(self, **observed: Any) -> Description:
+        trainer, is_typed = self.trainer, self.config_type.is_declared
+        return Description(
+            is_plain=not (is_typed or trainer.inputs or trainer.stages or trainer.fusing),
+            is_typed=is_typed,
+            declares_inputs=trainer.inputs is not None,
+            float_keys=frozenset(self.config_type.float_keys),
+            varying=frozenset(trainer.fusing.varying) if trainer.fusing else None,
+            reusable=trainer.reusable,
+            labels=dict(trainer.labels),
+            oracle_metrics=frozenset(trainer.oracle_metrics),
+            task_keys=frozenset(trainer.task_keys),
+            validators=dict(trainer.validators),
+            **observed,
+        )
+
+    def resolve(self, settings: dict[str, Any]) -> Resolution:
+        trainer, fusing = self.trainer, self.trainer.fusing
+        given, typed = self.config_type.applicable(settings)
+        inputs, read = self._declared_inputs(given)
+        self._inputs |= {data.digest: data for data in inputs.values()}
+        kind = fusing.kind(typed) if fusing else None
+        stages = trainer.stages(typed) if trainer.stages else {}
+        return Resolution(
+            given=given,
+            config=self.config_type.as_data(typed),
+            inputs={name: (data.digest, data.description) for name, data in inputs.items()},
+            read_for_inputs=read,
+            stages={stage: frozenset(keys) for stage, keys in stages.items()},
+            group_kind=None if kind is None else repr(kind),
+            group_limits={on: fusing.limit(typed, on) for on in ("cpu", "cuda")} if fusing else {},
+        )
+
+    def prepare(self, digest: str) -> Path:
+        return self._inputs[digest].prepare().absolute()
+
+    def _declared_inputs(self, given: dict[str, Any]) -> tuple[dict[str, Input], frozenset[str]]:
+        if self.trainer.inputs is None:
+            return {}, frozenset()
+        with Watch(self.config_type) as watch:
+            watched = watch.build(given)
+            (before,) = watch.unread()
+            inputs = dict(self.trainer.inputs(watched))
+        return inputs, frozenset(before).difference(*watch.unread())
+
+
+def serve(program: Program, root: str, workdir: Path, channel: Connection) -> None:
+    """Each answer is a value, or the `BadInput` to raise."""
+    try:
+        loader = Loader(program, root, on_torch=None)
+        resolver = Resolver(loader.trainer())
+    except BadInput as error:
+        return channel.send(error)
+    except (Exception, SystemExit) as error:
+        return channel.send(BadInput(f"importing it failed:\n{own_traceback(error)}"))
+    modules, preloadable = tuple(module_files()), tuple(loader.preloadable())
+    channel.send(resolver.describe(modules=modules, preloadable=preloadable))
+    while True:
+        method, argument = channel.recv()
+        os.chdir(workdir)
+        try:
+            answer = getattr(resolver, method)(argument)
+        except BadInput as error:
+            answer = error
+        except OSError as error:
+            answer = BadInput(f"cannot read {error.filename}: {error.strerror}")
+        except Exception as error:
+            answer = BadInput(f"the trainer failed on a config:\n{own_traceback(error)}")
+        channel.send(answer)

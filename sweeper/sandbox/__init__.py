@@ -1,0 +1,1 @@
+"""A process that sees the project as a fresh copy, and whose reads are observed."""

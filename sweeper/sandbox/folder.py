@@ -1,0 +1,155 @@
+"""A run's working folder from start to finish, whether the run is traced or works in a copy."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from os.path import dirname, isdir, isfile, islink, lexists, relpath
+
+from sweeper.dependencies.project import ABSENT, shown, tree_digest
+from sweeper.dependencies.recorder import Recorder, any_above
+from sweeper.dependencies.source import source_digest
+from sweeper.dependencies.zones import is_below
+from sweeper.sandbox.access import Access
+from sweeper.sandbox.outside import OutsideFiles, Writer
+from sweeper.sandbox.overlay import Overlay
+from sweeper.sandbox.tracer import Handler
+from sweeper.store.content import file_digest
+
+REWRITTEN = (
+    "it reads {name} and then changes it, so every run would start from the copy that is in the "
+    "project. Your file is as it was. If an earlier training left it, move it away. If every run "
+    "is meant to start from it, list it under inputs, or under untracked if it affects no result"
+)
+
+
+class Folder(ABC):
+    """It mirrors the file system from the root, so that `..` leads where it does by hand."""
+
+    handler: Handler | None = None
+    problem: str | None = None
+    """Why the run's result cannot be trusted."""
+
+    def __init__(self, path: str, recorder: Recorder) -> None:
+        self.path, self.recorder, self.project = path, recorder, recorder.project
+        self.workdir = path + self.project.workdir
+        os.makedirs(self.workdir, exist_ok=True)
+
+    @abstractmethod
+    def finish(self, modules: Iterable[str]) -> None:
+        """Completes the record of what the run read, and leaves only what it wrote.
+
+        `modules` are the files from which a function's process imported.
+        """
+
+    def seen_as(self, path: str) -> str:
+        """The path by which the run reaches its version of a file of the project."""
+        return path
+
+    def follow(self, earlier: Folder) -> None:
+        """The same process goes on here, with whatever it has read there."""
+        self.recorder.follow(earlier.recorder)
+
+    def note_report(self) -> None:  # noqa: B027
+        """What the run reads back from now on is no download."""
+
+    def collect(self, files: str) -> None:
+        """Moves what the run wrote into `files`, and removes the folder."""
+        moves = [(self.workdir, files), (self.path, f"{files}/outside")]
+        links = [path for path in _entries(self.path) if islink(path)]
+        for link in links:
+            if is_below(target := os.readlink(link), self.path):
+                os.unlink(link)
+                os.symlink(relpath(target, dirname(link)), link)
+        for source, target in moves:
+            if isdir(source) and os.listdir(source):
+                _merge(source, target)
+            with suppress(OSError):
+                while is_below(source, self.path):
+                    os.rmdir(source)
+                    source = dirname(source)
+
+    def _refuse_rewritten(self, path: str, own: str) -> None:
+        if (read := self.recorder.digest_read(path)) not in (None, ABSENT):
+            of_bytes = source_digest if path.endswith(".py") else None
+            if not isfile(own) or file_digest(own, of_bytes)[:32] != read:
+                name = shown(self.project.name_of(path, from_workdir=False))
+                self.problem = self.problem or REWRITTEN.format(name=name)
+
+
+class TracedFolder(Folder):
+    def __init__(
+        self,
+        path: str,
+        recorder: Recorder,
+        scratch: str,
+        moved: Mapping[str, str],
+        outside: OutsideFiles,
+        writer: Writer,
+    ) -> None:
+        super().__init__(path, recorder)
+        self.overlay = Overlay(self.project, path, scratch, recorder.journal, moved)
+        self.handler = self._access = Access(self.overlay, recorder, outside, writer)
+
+    def follow(self, earlier: Folder) -> None:
+        super().follow(earlier)
+        if isinstance(earlier, TracedFolder):  # its modules may hold paths from their import
+            self.overlay.aliases.append(earlier.overlay.aliases[-1])
+
+    def note_report(self) -> None:
+        self._access.has_reported = True
+
+    def finish(self, modules: Iterable[str]) -> None:
+        self.problem, journal = self._access.problem, self.recorder.journal
+        removed, replaced = journal["removed"], journal["replaced"]
+        for path in self.recorder.paths_read if removed or replaced else ():
+            if path in replaced or any_above(path, removed):
+                self._refuse_rewritten(path, self.path + path)
+        self.overlay.tidy()
+        self.recorder.look_again()
+        for path in self._downloads():
+            name = self.project.name_of(path, from_workdir=True)
+            journal.add("downloads", name, tree_digest(self.path + path))
+
+    def _downloads(self) -> set[str]:
+        """The topmost paths that the run missed, then made, and read before its first report."""
+        journal = self.recorder.journal
+        if not journal["read back"]:
+            return set()
+        missed = (self.project.path_of(n) for n, was in journal["lookups"].items() if was == ABSENT)
+        tops = {*map(self._topmost_created, missed)} & {
+            *map(self._topmost_created, journal["read back"])
+        }
+        return {top for top in tops if top and lexists(self.path + top)}
+
+    def _topmost_created(self, path: str) -> str:
+        top = ""
+        while path:
+            top = path if path in self.recorder.journal["created"] else top
+            path = path.rpartition("/")[0]
+        return top
+
+
+def collected_place(files: str, workdir: str, path: str) -> str:
+    """Where `Folder.collect` puts what a run wrote at that path."""
+    return files + path[len(workdir) :] if is_below(path, workdir) else f"{files}/outside{path}"
+
+
+def _merge(source: str, target: str) -> None:
+    """A name that the run also used in `trial.dir` gets a suffix."""
+    os.makedirs(target, exist_ok=True)
+    for name in os.listdir(source):
+        old, new = f"{source}/{name}", f"{target}/{name}"
+        if isdir(new) and isdir(old) and not islink(old):
+            _merge(old, new)
+            os.rmdir(old)
+            continue
+        while lexists(new):
+            new += ".workdir"
+        shutil.move(old, new)
+
+
+def _entries(folder: str) -> Iterator[str]:
+    for above, folders, files in os.walk(folder):
+        yield from (f"{above}/{name}" for name in (*folders, *files))

@@ -1,0 +1,56 @@
+"""Tells the tracer which folders Python lists only to import from them, and what it looks for.
+
+Otherwise any new file beside a script would count as a change. A script's own Python imports
+this by its name, so it uses only the standard library of Python 3.10.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+PREFIX = "/proc/sweeper/"
+"""The tracer sees every path that is looked up, and takes those below this one as messages."""
+IMPORTERS = ("importlib", "_frozen_importlib", "pkg_resources")
+INSTALLED = ("site-packages", "dist-packages", os.path.dirname(os.__file__))
+
+
+def install() -> None:
+    if not any(getattr(finder, "__name__", "") == "_Imports" for finder in sys.meta_path):
+        sys.addaudithook(_on_event)
+        sys.meta_path.insert(0, _Imports)  # type: ignore[arg-type]
+    _tell("python/" + sys.version.split()[0])
+
+
+class _Imports:
+    @staticmethod
+    def find_spec(name: str, path: list[str] | None = None, target: object = None) -> None:
+        if path is None or not any(mark in folder for folder in path for mark in INSTALLED):
+            _tell("import/" + name.rpartition(".")[2])
+
+
+def _on_event(event: str, arguments: object) -> None:
+    if event == "os.listdir":
+        caller = sys._getframe().f_back
+        if caller and str(caller.f_globals.get("__name__")).startswith(IMPORTERS):
+            _tell("listing/")
+
+
+def _tell(message: str) -> None:
+    os.access((PREFIX + message).encode(errors="replace").replace(b"\0", b""), os.F_OK)
+
+
+def _import_the_hidden_one() -> None:
+    """Python imports only the first `sitecustomize` on its path."""
+    sys.path.remove(os.path.dirname(__file__))
+    own = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError:
+        sys.modules[__name__] = own
+
+
+if __name__ == "sitecustomize":
+    if hasattr(sys, "addaudithook"):
+        install()
+    _import_the_hidden_one()

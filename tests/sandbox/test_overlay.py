@@ -1,0 +1,106 @@
+"""A traced run sees what a fresh copy of the project would show it, whatever it does to files."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.project import tree_of
+from tests.without_ray import work_through
+
+RANDOM_CALLS = """
+import os, random, shutil, stat, subprocess, sys
+
+draw = random.Random(int(sys.argv[1]))
+NAMES = ["a", "b", "d", "d/a", "d/e", "d/e/a", "l", "ld", "ld/a", "new", "new/a", "../up", "../up/a"]
+
+def write(path, mode):
+    with open(path, mode) as file:
+        file.write(str(draw.random()))
+
+def walk(path):
+    return sorted((at, sorted(folders), sorted(files)) for at, folders, files in os.walk(path))
+
+def shell(line):
+    ended = subprocess.run(line, shell=True, capture_output=True, text=True)
+    return ended.returncode, sorted(ended.stdout.splitlines())
+
+CALLS = [
+    lambda p, q: open(p).read(),
+    lambda p, q: write(p, draw.choice(["w", "a", "x", "r+"])),
+    lambda p, q: write(p, "w"),
+    lambda p, q: stat.filemode(os.lstat(p).st_mode),
+    lambda p, q: (os.path.exists(p), os.path.isdir(p), os.path.isfile(p) and os.path.getsize(p)),
+    lambda p, q: sorted((e.name, e.is_dir(), e.is_symlink()) for e in os.scandir(p)),
+    lambda p, q: os.mkdir(p),
+    lambda p, q: os.makedirs(p, exist_ok=True),
+    lambda p, q: os.rmdir(p),
+    lambda p, q: os.unlink(p),
+    lambda p, q: shutil.rmtree(p),
+    lambda p, q: os.rename(p, q),
+    lambda p, q: os.symlink(draw.choice("abd"), p),
+    lambda p, q: os.path.islink(p) or os.link(p, q),
+    lambda p, q: os.readlink(p),
+    lambda p, q: os.truncate(p, 3),
+    lambda p, q: os.chmod(p, 0o750),
+    lambda p, q: shutil.copy2(p, q),
+    lambda p, q: shell(f"cd {p} && ls && cat a && echo x > b"),
+    lambda p, q: shell(draw.choice([f"rm -r {p}", f"find {p} -type f", f"cp -r {p} ../copy", f"mv {p} {q}"])),
+]
+os.chdir("tree/in")
+for _ in range(40):
+    call, p, q = draw.randrange(len(CALLS)), draw.choice(NAMES), draw.choice(NAMES)
+    try:
+        print(call, p, q, CALLS[call](p, q))
+    except OSError as error:
+        print(call, p, q, error.errno)
+print(walk(".."))
+print('{"score": 1}')
+"""
+SEEDS = int(os.environ.get("OVERLAY_SEEDS", 25))
+
+
+def test_random_calls_do_what_they_do_in_a_copy_and_change_no_original(project, tmp_path):
+    for name in ("in/a", "in/b", "in/d/a", "in/d/e/a", "up/a"):
+        project.write(f"tree/{name}", name)
+    (project.folder / "tree/in/l").symlink_to("a")
+    (project.folder / "tree/in/ld").symlink_to("d")
+    project.write("calls.py", RANDOM_CALLS)
+    head = "metric: {name: score, mode: max}\nuntracked: [tree/in, tree/up]\n"
+    project.study(f"command: [python, calls.py, '{{seed}}']\nseeds: {SEEDS}", head)
+    pristine = shutil.copytree(project.folder, tmp_path / "pristine", symlinks=True)
+
+    plan = work_through(project)
+    assert tree_of(project.folder / "tree") == tree_of(pristine / "tree")
+    for seed, run_id in plan.cells[0].runs.items():
+        copy = shutil.copytree(pristine, tmp_path / f"copy{seed}", symlinks=True)
+        command = [sys.executable, "calls.py", str(seed)]
+        by_hand = subprocess.check_output(command, cwd=copy, text=True).splitlines()
+        assert project.store.log_file(run_id).read_text().splitlines()[2:-1] == by_hand
+
+
+@pytest.mark.parametrize("isolation", ["trace", "copy"])
+def test_a_large_file_is_neither_overwritten_nor_copied_for_each_run(project, isolation):
+    project.trainer("""
+        import sqlite3
+
+        def train(config, trial):
+            with sqlite3.connect("big.db") as database:
+                (size,) = database.execute("select length(x) from t").fetchone()
+            note(os.stat("big.db").st_ino, os.stat("big.bin").st_ino)
+            if config["overwrite"]:
+                os.system("echo new > big.bin")
+            return {"score": size}
+    """)
+    project.study(f"config: {{overwrite: false}}\nseeds: 3\nisolation: {isolation}")
+    make = "create table t as select zeroblob(6000000) as x"
+    subprocess.run([sys.executable, "-m", "sqlite3", project.folder / "big.db", make], check=True)
+    (project.folder / "big.bin").write_bytes(bytes(6_000_000))
+    plan = work_through(project)
+    assert [r.metrics["score"] for r in project.store.records_of(plan).values()] == [6e6] * 3
+    assert len({tuple(inodes) for inodes in project.notes(clear=True)}) == 1
+    assert not any(map(os.path.exists, map(project.store.files, plan.run_ids)))
+    work_through(project, "config.overwrite=true")
+    assert (project.folder / "big.bin").stat().st_size == 6_000_000
