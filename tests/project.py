@@ -50,7 +50,7 @@ class Project:
         return path
 
     def flag(self, name):
-        """A file that a trainer sees with `flag(name)`. It lies in a cache, so no run depends on it."""
+        """A trainer sees it with `flag(name)`. It lies in a cache, so no run depends on it."""
         path = Path(self.environment["XDG_CACHE_HOME"], name)
         path.parent.mkdir(exist_ok=True)
         path.touch()

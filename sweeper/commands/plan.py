@@ -139,7 +139,8 @@ def _estimate(sweep: Sweep, todo: int) -> str:
     gpus = min(machine.gpus, 1) if resources.gpus is None else resources.gpus
     jobs = todo if sweep.study.search else len(sweep.first_orders)
     at_once = min(jobs, max(1, machine.slots(resources.cpus, gpus)))
+    each = median(seconds)
     return (
-        f"Time: about {format_duration(median(seconds) * todo / at_once)} here, {at_once} at a time, "
-        f"at the median of {len(seconds)} earlier runs ({format_duration(median(seconds))})."
+        f"Time: about {format_duration(each * todo / at_once)} here, {at_once} at a time, "
+        f"at the median of {len(seconds)} earlier runs ({format_duration(each)})."
     )

@@ -10,7 +10,7 @@ from sweeper.dependencies.zones import INSTALLED
 
 
 def installed_in(folder: str) -> dict[str, set[tuple[str, str]]]:
-    """For each file or folder that pip put into this folder, its distributions' names and versions."""
+    """Maps each entry that pip put into the folder to its distributions' names and versions."""
     try:
         return _installed_in(folder, os.stat(folder).st_mtime_ns)
     except OSError:

@@ -120,12 +120,7 @@ class Dispatch:
                 )
                 is_data = project.zones.of(str(path)) in (Zone.PROJECT, Zone.OUTSIDE) and not is_own
                 is_sent = str(path) in project.snapshot.files or path in planner.inputs.values()
-                if (
-                    is_data
-                    and not is_sent
-                    and project.is_tracked(str(path))
-                    and os.path.exists(path)
-                ):
+                if is_data and not is_sent and project.is_tracked(str(path)) and path.exists():
                     yield path
 
     def _by_path(self, path: Path, digest: str | None = None) -> InputRef:

@@ -80,7 +80,8 @@ class Progress:
         work = self.ended + sum(map(self.store.progress, self._running))
         if not (work and self._began) or work >= self.total:
             return ""
-        return f"about {format_duration((time.monotonic() - self._began) * (self.total / work - 1))} left"
+        left = (time.monotonic() - self._began) * (self.total / work - 1)
+        return f"about {format_duration(left)} left"
 
     def _display(self) -> RenderableType:
         rows = Table.grid(padding=(0, 2))

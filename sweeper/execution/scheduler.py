@@ -218,7 +218,7 @@ class Scheduler:
         return tuple(self.dispatch.member(run, self.cache.id_of(run)) for run in ticket.order.runs)
 
     def _stored(self, outcome: Outcome) -> list[Record]:
-        """The records of a worker that could not store them, checked against this machine's files."""
+        """Stores the records that a worker could not, checked against this machine's files."""
         records, manifest = outcome.records, outcome.manifest
         if outcome.archive:
             with tarfile.open(fileobj=io.BytesIO(outcome.archive)) as archive:

@@ -31,7 +31,7 @@ class History:
         return [record for record in earlier if _same(record.trainer, name)]
 
     def counterparts(self, run: Run) -> list[Record]:
-        """The records with the run's seed and settings. Those on its data come first, then the latest."""
+        """The records with the run's seed and settings: first those on its data, latest first."""
         resolved, found = run.resolved, []
         for (keys, inputs), records in self._by_settings.items():
             settings = self._as_stored(resolved, inputs)

@@ -107,7 +107,7 @@ class Planner:
         )
 
     def resolve(self, settings: dict[str, Any]) -> Resolution:
-        """A typed config is checked with its secrets, which the result has placeholders for again."""
+        """A typed config is checked with its secrets. The result has placeholders again."""
         secrets = self.loaded.secrets
         concealed = {key: own for key, own in settings.items() if secrets.reveal(own) != own}
         try:

@@ -7,6 +7,7 @@ import sys
 import traceback
 from annotationlib import Format
 from collections.abc import Callable
+from functools import cached_property
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
@@ -21,7 +22,7 @@ from sweeper.sandbox.hook import sitecustomize
 from sweeper.trainer import Trainer
 
 HEAVY = ("numpy", "scipy", "pandas", "pyarrow", "sklearn", "PIL", "torch", "torchvision", "timm")
-"""Libraries that are slow to import and safe to fork, which the fork server may import for a run."""
+"""The fork server may import these for a run: they are slow to import and safe to fork."""
 SET_BY_LIBRARIES = re.compile(r"KMP_|TORCHINDUCTOR_|CUDA_MODULE_|OPENBLAS_MAIN_|PYTHONHASHSEED")
 
 
@@ -45,7 +46,7 @@ class Loader:
         default._default_context = multiprocessing.get_context("fork")
 
     def trainer(self) -> Trainer:
-        module, name = self._import(), self.program.attribute
+        module, name = self._module, self.program.attribute
         found = getattr(module, name, None)
         if not (isinstance(found, Trainer) or callable(found)):
             own = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
@@ -78,7 +79,9 @@ class Loader:
             return spec
         return None
 
-    def _import(self) -> ModuleType:
+    @cached_property
+    def _module(self) -> ModuleType:
+        """A process that is reused imports it once."""
         name, file = self.program.module, self.program.file
         if file is None or (file == f"{name}.py" and name not in sys.modules):
             return import_module(name)

@@ -55,18 +55,19 @@ class ForkServer:
         self.environment, self._scratch = environment, scratch
         ours, theirs = socket.socketpair()
         home = str(Path(sweeper.__file__).parents[1])
+        server = [sys.executable, "-Pc", SERVE, str(theirs.fileno()), home]
         with theirs:
             # A Ray worker kills its children when it ends. The shell takes that blow, and the
             # server lives to end the run.
             self._shell = subprocess.Popen(
-                ["/bin/sh", "-c", '"$@"; :', "sh", sys.executable, "-Pc", SERVE, str(theirs.fileno()), home],
+                ["/bin/sh", "-c", '"$@"; :', "sh", *server],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 cwd="/",
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-            )  # fmt: skip
+            )
         self._control = Connection(ours.detach())
 
     def start(

@@ -85,10 +85,8 @@ def _be_child(descriptors: list[int], tracer: int) -> NoReturn:
             os.dup2(descriptor, number)
             os.close(descriptor)
         sys.stdin = sys.__stdin__ = open(0, closefd=False)  # type: ignore[misc]  # noqa: SIM115
-        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__ = (
-            _line_buffered(1),
-            _line_buffered(2),
-        )  # type: ignore[misc]
+        sys.stdout = sys.__stdout__ = _line_buffered(1)  # type: ignore[misc]
+        sys.stderr = sys.__stderr__ = _line_buffered(2)  # type: ignore[misc]
         os.set_inheritable(descriptors[3], False)
         channel = Connection(descriptors[3])
         prctl(PR_SET_PTRACER, tracer)
@@ -117,7 +115,7 @@ def _line_buffered(descriptor: int) -> io.TextIOWrapper:
 
 
 def probe(channel: Connection) -> None:
-    """Tells whether the tracer can lead a path to a file without permissions, as placeholders are."""
+    """Tells whether the tracer can lead a path to a placeholder: a file without permissions."""
     channel.send(os.path.exists("?") and not os.stat("?").st_mode & 0o777)
 
 

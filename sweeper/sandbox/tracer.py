@@ -50,7 +50,7 @@ class Tracer:
         self.is_attached = attached.get()
 
     def finish(self) -> None:
-        """Once the tracees have been killed. Raises what the handler raised by mistake, if anything."""
+        """Call this once the tracees are dead. It raises what the handler raised by mistake."""
         self._thread.join()
         if self._error:
             raise self._error

@@ -43,7 +43,7 @@ class OwnedFolder:
     def replace(
         self, draft: Path, names: list[str], stamp: str = "", keep_previous: bool = False
     ) -> dict[str, str]:
-        """Moves these files here. Returns their names, which differ where the user has taken one."""
+        """Moves these files here. Returns their names, which differ where the user has one."""
         earlier = self.own_files()
         placed = {name: self._free_name(name, earlier) for name in names}
         new = {placed[name]: [file_digest(str(draft / name))] for name in names}

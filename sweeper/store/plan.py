@@ -56,7 +56,7 @@ class Plan(BaseModel):
     files: dict[str, str] = {}
     """The digest of each declared input, by its path from the study's workdir."""
     changed_since: list[str] = []
-    """The files that its runs read, that are here and no longer the same. Filled in when a plan is read."""
+    """The files that its runs read and that have changed here. Filled in when a plan is read."""
     labels: dict[str, str] = {}
     oracle_metrics: list[str] = []
     task_keys: list[str] = []

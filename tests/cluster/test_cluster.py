@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sweeper.dependencies.snapshot import LARGEST_FILE
 from tests.cluster.hosts import HEAD, Cluster
 from tests.project import finish, wait_for
 
@@ -71,7 +72,7 @@ def s3_bucket(cluster):
 def test_an_ablation_survives_a_lost_node_uses_a_new_one_and_equals_one_machines(project, cluster):
     project.trainer(TRAINER)
     project.write("parts/offset.py", "OFFSET = 2")
-    project.write("data/rows.txt", "1 2 3")
+    project.write("data/rows.txt", "1 2 3" + " " * LARGEST_FILE)  # so not in the snapshot
     project.study(ABLATION)
     project.run("--results", "alone")
     storage = json.dumps({"every": 0.01, "storage": s3_bucket(cluster)})
@@ -87,7 +88,7 @@ def test_an_ablation_survives_a_lost_node_uses_a_new_one_and_equals_one_machines
     wait_for_a_run_on(late := cluster.add_worker("late"))
     for node in (steady, late):
         Path(f"/proc/{node.pid}/root/dev/shm/go").touch()
-    assert "lost its worker" in finish(driver, 0)
+    assert "lost its process or its worker" in finish(driver, 0)
 
     for table in ("summary", "ablation"):
         assert project.table(table) == project.table(table, "alone/study")

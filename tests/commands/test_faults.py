@@ -106,7 +106,7 @@ def test_two_drivers_share_the_work_and_an_edit_meanwhile_changes_nothing(projec
     hold = project.flag("hold")
     drivers = [project.start("run", "study.yaml") for _ in range(2)]
     wait_for(lambda: all(any("ray::" in c.name() for c in children(d)) for d in drivers))
-    wait_for(lambda: len(list(project.store.root.glob(".launch-*"))) == 2 and project.notes())
+    wait_for(lambda: len(list(project.store.root.glob(".scratch/*/"))) == 2 and project.notes())
     project.trainer("def train(config, trial): return {'score': -1}")
     hold.unlink()
     for driver in drivers:

@@ -41,7 +41,7 @@ def test_it_ends_with_a_verdict(project, now, ending):
 
 def test_a_run_cut_short_on_another_device_is_compared_as_far_as_it_came(project, monkeypatch):
     monkeypatch.setenv("BREAK", "1")
-    monkeypatch.setattr("sweeper.execution.worker.environment._processor", lambda: "an abacus")
+    monkeypatch.setattr("sweeper.execution.worker.worker.processor", lambda: "an abacus")
     *_, verdict, device = project.sweeper("replay", recorded(project)).splitlines()
     assert verdict.endswith("identical to the recorded run's over the 1 report that it made.")
     assert device.startswith("The device differs") and device.endswith("an abacus when recorded.")

@@ -126,7 +126,7 @@ def test_what_cannot_be_trusted_or_reached_is_refused(project):
     assert "with --study" in project.sweeper("replay", run_id, code=2)
 
     (record,) = project.store.folder(run_id).glob("*.json")
-    record.write_text(record.read_text().replace('"format":1', '"format":99'))
+    record.write_text(record.read_text().replace('"format":2', '"format":99'))
     assert "later release" in project.run(code=2)
 
 

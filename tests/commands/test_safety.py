@@ -69,8 +69,8 @@ def test_secrets_reach_the_run_and_nothing_else(project):
     url = f"postgres://me:{SECRETS[2]}@db/x"
     project.study(
         f"""
-        command: [python, train.py, '{{hf_token}}', --api-key, {SECRETS[1]}, '{{url}}', '{{service.code}}',
-                  '--password={{word}}', '{{pad_token}}', '{{x}}']
+        command: [python, train.py, '{{hf_token}}', --api-key, {SECRETS[1]}, '{{url}}',
+                  '{{service.code}}', '--password={{word}}', '{{pad_token}}', '{{x}}']
         config: {{url: '{url}', service.code: {SECRETS[4]}, word: {SECRETS[5]}, pad_token: '<pad>'}}
         secrets: [service.code]
         grid: {{x: [1, 2]}}

@@ -14,7 +14,8 @@ RANDOM_CALLS = """
 import os, random, shutil, stat, subprocess, sys
 
 draw = random.Random(int(sys.argv[1]))
-NAMES = ["a", "b", "d", "d/a", "d/e", "d/e/a", "l", "ld", "ld/a", "new", "new/a", "../up", "../up/a"]
+NAMES = "a b d d/a d/e d/e/a l ld ld/a new new/a ../up ../up/a".split()
+LINES = ["rm -r {0}", "find {0} -type f", "cp -r {0} ../copy", "mv {0} {1}"]
 
 def write(path, mode):
     with open(path, mode) as file:
@@ -47,7 +48,7 @@ CALLS = [
     lambda p, q: os.chmod(p, 0o750),
     lambda p, q: shutil.copy2(p, q),
     lambda p, q: shell(f"cd {p} && ls && cat a && echo x > b"),
-    lambda p, q: shell(draw.choice([f"rm -r {p}", f"find {p} -type f", f"cp -r {p} ../copy", f"mv {p} {q}"])),
+    lambda p, q: shell(draw.choice(LINES).format(p, q)),
 ]
 os.chdir("tree/in")
 for _ in range(40):

@@ -1,4 +1,4 @@
-"""Running an scheduler on Ray Tune, which places the jobs and keeps the workers."""
+"""Running a scheduler on Ray Tune, which places the jobs and keeps the workers."""
 
 import logging
 import os

@@ -204,7 +204,7 @@ class Attempt:
             os.close(nothing)
 
     def _wait(self, running: Running, output: Output, deadline: float, *others: Any) -> Any:
-        """Takes in what the run prints. Returns what else is ready, or the pipe, or None at the deadline."""
+        """Takes in the run's output. Returns what is ready, the pipe last; None at the deadline."""
         process = running.process
         watched = [*others, *[process.control] * (process.exit_code is None)]
         left = deadline - time.monotonic()
