@@ -121,6 +121,16 @@ def test_a_line_has_a_log_axis_gaps_and_a_level_for_a_control():
     assert [line.get_ydata()[0] for line in axes.lines if line.get_linestyle() == "--"] == [1.5]
 
 
+def test_a_long_curve_is_thinned_and_keeps_both_its_ends():
+    def formula(config, seed):
+        return [{"step": 2 * at, "acc": at + seed} for at in range(4321)]
+
+    figure = make(formula, seeds=3).figures()["curves"]
+    points = figure.axes[0].lines[0].get_xydata()
+    assert len(points) == 1000 and points[[0, -1]].tolist() == [[0, 1], [8640, 4321]]
+    assert (points[:, 1] == points[:, 0] / 2 + 1).all()
+
+
 def test_curves_do_not_average_over_the_seeds_that_are_left():
     def formula(config, seed):
         ending = math.nan if (config["x"], seed) == (2, 1) else 4 + seed

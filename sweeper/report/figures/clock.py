@@ -1,6 +1,6 @@
 """Puts a run's reports on a time axis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -13,14 +13,18 @@ from sweeper.trial import Curve
 CLOCKS = ("iteration", "step", "epoch")
 
 
-def clock_of(curves: Sequence[Curve]) -> str | None:
+def clock_of(curves: Iterable[Curve]) -> str | None:
     """The metric that tells how far training has come, if every report has one that rises."""
 
     def rises(name: str, curve: Curve) -> bool:
         present = all(name in step for step in curve)
         return present and all(a[name] <= b[name] for a, b in pairwise(curve))
 
-    return next((name for name in CLOCKS if all(rises(name, curve) for curve in curves)), None)
+    names = list(CLOCKS)
+    for curve in curves:  # one at a time, since together they may not fit into memory
+        if not (names := [name for name in names if rises(name, curve)]):
+            return None
+    return names[0]
 
 
 def series(curve: Curve, metric: str, clock: str | None) -> np.ndarray:
