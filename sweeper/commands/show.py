@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -15,6 +16,7 @@ from sweeper.report.text import listing
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
 from sweeper.study.duration import format_duration
+from sweeper.study.load import load_study
 
 
 def find_record(store: Store, start: str) -> Record:
@@ -28,7 +30,13 @@ def find_record(store: Store, start: str) -> Record:
 
 
 def show_run(store: Store, start: str, console: Console) -> None:
-    record = find_record(store, start).changed()
+    record = find_record(store, start)
+    plan = next((plan for plan in store.plans() if record.run_id in plan.run_ids), None)
+    if record.format == 1 and plan and plan.file:
+        with suppress(BadInput):  # the study may have listed its secrets since
+            store.conceal_like(load_study(store.root / plan.file, plan.profile).secrets)
+            record = find_record(store, start)
+    record = record.changed()
     share = ", its share of its group's time" * (len(record.group) > 1)
     ending = f"{record.status} after {format_duration(record.seconds)}{share}"
     console.out(f"{record.run_id}: {ending}", style="bold")
@@ -54,7 +62,7 @@ def show_run(store: Store, start: str, console: Console) -> None:
 
     from sweeper.report.run_figures import write_run_figures
 
-    labels = next((plan.labels for plan in store.plans() if record.run_id in plan.run_ids), {})
+    labels = plan.labels if plan else {}
     files, folder = store.files(record.run_id), store.folder(record.run_id) / "figures"
     paths = [
         *filter(Path.exists, [store.log_file(logger), store.working_folder(record.run_id)]),

@@ -28,6 +28,7 @@ def stored_plan(
 ) -> tuple[Plan, LoadedStudy]:
     """The plan of the last run. The study is planned anew if it never ran or `--set` changes it."""
     loaded = with_own_name(load_study(source, profile, overrides, has_local_gpu), store)
+    store.conceal_like(loaded.secrets)
     for plan in store.plans(loaded.study.name):
         if profile not in (None, plan.profile):
             continue
@@ -83,5 +84,5 @@ def _changed_files(plan: Plan, loaded: LoadedStudy, store: Store) -> list[str]:
 
 
 def _same_runs(then: Study, now: Study) -> bool:
-    apart = PRESENTATION - ({"metric"} if now.search else set())
+    apart = {*PRESENTATION, "secrets"} - ({"metric"} if now.search else set())
     return then.model_dump(mode="json", exclude=apart) == now.model_dump(mode="json", exclude=apart)

@@ -116,6 +116,10 @@ class Planner:
             raise
         except BadInput as error:
             raise self.loaded.problem("trainer", str(error)) from None
+        if self.description.is_typed:  # a default may be one too, as from the environment
+            for key, own in flatten(found.config).items():
+                if key not in settings and (hidden := secrets.conceal(own, key)) != own:
+                    concealed[key] = hidden
         if not concealed:
             return found
         config = nest(overridden(flatten(secrets.redact_all(found.config)), concealed))

@@ -120,6 +120,7 @@ def open_planner(loaded: LoadedStudy, store: Store) -> Iterator[Planner]:
     program = find_program(loaded)
     project, inputs = project_of(loaded, program, store), declared_inputs(loaded, store)
     loaded.secrets.add_variables(os.environ)
+    store.conceal_like(loaded.secrets)
     with ExitStack() as context:
         context.callback(save_digests)
         paths, may_trace = [*map(str, inputs.values())], loaded.study.isolation == "trace"

@@ -10,6 +10,7 @@ import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -17,10 +18,12 @@ from pydantic import ValidationError
 from sweeper.errors import BadInput
 from sweeper.store.claims import Claims, locked
 from sweeper.store.files import atomic_write, link_or_copy, remove_tree
+from sweeper.store.format1 import concealed_plan, concealed_record
 from sweeper.store.manifest import Manifest
 from sweeper.store.plan import Draws, Plan
 from sweeper.store.record import Record
 from sweeper.study.schema import STORE_FOLDERS
+from sweeper.study.secrets import Secrets
 
 log = logging.getLogger("sweeper")
 RANK = {"failed": 0, "pruned": 1, "diverged": 2, "done": 2}
@@ -46,6 +49,12 @@ class Store:
         self.scratch = self.root / ".scratch"
         self.outside_files = self.root / INDEX / "outside.jsonl"
         self.damaged: set[str] = set()
+        self.conceal_like(Secrets())
+
+    def conceal_like(self, secrets: Secrets) -> None:
+        """What is read in format 1 gets the placeholders of a study, so that the two compare."""
+        self._secrets = deepcopy(secrets)
+        self._secrets.add_variables(os.environ)
 
     def folder(self, run_id: str) -> Path:
         return self._runs / run_id
@@ -101,7 +110,7 @@ class Store:
             suppress(OSError),
             self.log_file(run_id).open(encoding="utf-8", errors="replace") as log_file,
         ):
-            return "".join(deque(log_file, lines)).rstrip()
+            return self._secrets.redact("".join(deque(log_file, lines)).rstrip())
         return ""
 
     def progress(self, run_id: str) -> float:
@@ -160,6 +169,8 @@ class Store:
             )
         with suppress(FileNotFoundError):
             shutil.copy(self.log_file(run_id), self.log_file(to))
+        if self._secrets:
+            self._secrets.redact_files(self.folder(to))
 
     def tidy(self, run_id: str) -> None:
         """Remove what a run that has ended left empty or needs no longer."""
@@ -182,6 +193,8 @@ class Store:
                 except (ValidationError, OSError) as error:
                     self._set_aside(entry.path, error)
                     continue
+                if record.format == 1:
+                    record = concealed_record(record, self._secrets)
                 if record.run_id == run_id:
                     yield record.stored_in(entry.path)
 
@@ -244,7 +257,7 @@ class Store:
                 self._set_aside(str(path), error)
                 continue
             if name in ("", plan.study.name):
-                yield plan
+                yield concealed_plan(plan, self._secrets) if plan.format == 1 else plan
 
     def _set_aside(self, path: str, error: Exception) -> None:
         errors = error.errors() if isinstance(error, ValidationError) else []

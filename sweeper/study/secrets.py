@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -28,28 +29,33 @@ SHORTEST = 4
 
 
 def is_credential(name: str, value: object) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
+    words = _words(name)
     if isinstance(value, str) and value and not value.startswith(("/", "./", "~/")):
         is_random = MAYBE_A_TOKEN.search(words) and LOOKS_RANDOM.fullmatch(value)
         return bool(PASSWORD.search(words) or KEY_OR_TOKEN.search(words) or is_random)
     return type(value) is int and "passw" in words and bool(PASSWORD.search(words))
 
 
+@lru_cache(maxsize=4096)
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
+
+
 class Secrets:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
         """By placeholder."""
-        self._keys: list[str] = []
+        self._keys: set[str] = set()
         self._texts: dict[str, str] = {}
         self._pattern: re.Pattern[str] | None = None
 
     def conceal_study(self, study: dict[str, Any]) -> dict[str, Any]:
         """A key is also secret if the study says so, or passes it to an option like --api-key."""
         listed, command = study.get("secrets"), study.get("command")
-        self._keys = list(map(str, listed)) if isinstance(listed, list) else []
+        self._keys.update(map(str, listed) if isinstance(listed, list) else ())
         for option, _, value in ASSIGNMENT.findall(" ".join(map(str, command or ()))):
             if (key := re.fullmatch(r"\{(.+)\}", value)) and is_credential(option, "text"):
-                self._keys.append(key[1])
+                self._keys.add(key[1])
         return {k: v if k in ("secrets", "patterns") else self.conceal(v) for k, v in study.items()}
 
     def conceal(self, value: Any, key: str = "") -> Any:
@@ -118,7 +124,10 @@ class Secrets:
                     continue
                 text = path.read_bytes().decode()
                 if "\0" not in text and (redacted := self.redact(text)) != text:
+                    mode = path.stat().st_mode
+                    path.unlink()  # since it may be read-only, or a hard link to another file
                     path.write_bytes(redacted.encode())
+                    path.chmod(mode)
 
     def __bool__(self) -> bool:
         return bool(self._texts)
@@ -153,9 +162,8 @@ class Secrets:
     def _add_text(self, text: str, placeholder: str) -> None:
         """Also as JSON and as a URL would have it, and line by line."""
         for form in (text, json.dumps(text)[1:-1], quote(text, safe=""), *text.splitlines()):
-            if len(form) >= SHORTEST:
-                self._texts.setdefault(form, placeholder)
-        self._pattern = None
+            if len(form) >= SHORTEST and form not in self._texts:
+                self._texts[form], self._pattern = placeholder, None
 
 
 def _is_option(word: str) -> bool:

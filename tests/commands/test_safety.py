@@ -106,6 +106,28 @@ def test_secrets_reach_the_run_and_nothing_else(project):
     assert project.reasons("config.hf_token=hf_another") == {"failed before": 1}
 
 
+def test_a_secret_that_is_a_typed_configs_default_is_not_stored(project, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", SECRETS[0])
+    project.trainer(f"""
+        import dataclasses
+
+        @dataclasses.dataclass
+        class Config:
+            hf_token: str = os.environ["HF_TOKEN"]
+            password: str = {SECRETS[5]!r}
+
+        def train(config: Config, trial):
+            note(config.hf_token, config.password)
+            print(config)
+            return {{"score": 1}}
+    """)
+    project.study("")
+    work_through(project)
+    assert project.notes() == [[SECRETS[0], SECRETS[5]]]
+    stored = b"".join(tree_of(project.store.root).values())
+    assert [secret for secret in SECRETS if secret.encode() in stored] == []
+
+
 @pytest.mark.parametrize(
     ("key", "value", "is_secret"),
     [
@@ -147,6 +169,25 @@ def test_stored_text_is_capped_and_the_driver_holds_no_curve(project):
     done, failed = sorted(project.records(), key=lambda record: record.seed)
     assert project.store.log_tail(failed.run_id, 1) == "the end"
     assert done.held_curve == [{"score": 19_999}] and len(done.curve) == 20_000
+
+
+def test_the_memory_of_a_report_is_flat_in_the_number_of_long_curves(project):
+    project.trainer("""
+        def train(config, trial):
+            for step in range(50_000):
+                trial.report(step=step, score=step % 7)
+    """)
+    project.study("")
+
+    def megabytes(seeds):
+        work_through(project, f"seeds={seeds}")
+        report = project.start("report", "study.yaml")
+        _, status, usage = os.wait4(report.pid, 0)
+        assert status == 0, report.communicate()
+        return usage.ru_maxrss / 1024
+
+    # Each curve takes 12 MB while it is held.
+    assert megabytes(3) + 30 > megabytes(12)
 
 
 def test_without_flock_a_claim_from_a_host_that_died_runs_out(project):

@@ -8,15 +8,20 @@ import numpy as np
 import pytest
 
 import sweeper
+from tests.project import tree_of
 
 STUDIES = {"grid": 8, "script": 4, "search": 12, "uda": 2}
 
 
-@pytest.fixture
-def stored(project):
-    with tarfile.open(Path(__file__).with_name("format1.tar.xz")) as archive:
+def unpack(name, project):
+    with tarfile.open(Path(__file__).with_name(name)) as archive:
         archive.extractall(project.folder, filter="data")
     return project
+
+
+@pytest.fixture
+def stored(project):
+    return unpack("format1.tar.xz", project)
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -72,3 +77,32 @@ def test_accept_code_adopts_stored_runs_without_training_and_then_follows_edits(
 def test_runs_on_other_data_are_not_adopted(stored):
     stored.write("offset.txt", "0.5")
     assert "0 done, 8 to do" in stored.sweeper("run", "grid.yaml", "--accept-code", code=1)
+
+
+SECRETS = ["hf_0aBcDeFg1", "k3y-in-option", "first-pa55", "second-pa55", "73195", "in-the-shell-9"]
+
+
+def test_secrets_that_were_stored_are_shown_nowhere_and_their_runs_are_adopted(project):
+    """This folder was written by the same commit, under Python 3.14. Tracebacks have other paths."""
+    unpack("format1_secrets.tar.xz", project)
+    old = tree_of(project.store.root)
+    assert all(secret.encode() in b"".join(old.values()) for secret in SECRETS)
+    study = project.folder / "study.yaml"
+    study.write_text(study.read_text() + "secrets: [service.code]\n")
+    project.environment["WANDB_API_KEY"] = SECRETS[5]
+
+    printed = project.sweeper("report", "study.yaml")
+    assert "changed" not in printed.lower()
+    rows = project.table()
+    assert [row["score"] for row in rows] == ["10.0", "11.0", "", ""]
+    printed += project.sweeper("status", "study.yaml") + project.sweeper("show", rows[2]["run_id"])
+    for viewer in ("optuna", "tensorboard"):
+        printed += project.sweeper("export", "study.yaml", "--to", viewer)
+    options = ["--set", f"config.hf_token={SECRETS[0]}", "--set", "grid.x=[1]"]
+    printed += project.run("--accept-code", *options)
+    assert "2 done, 0 to do" in printed and project.scores() == [10, 11]
+
+    new = {n: own for n, own in tree_of(project.store.root).items() if own not in old.values()}
+    written = printed.encode() + repr([*new]).encode() + b"".join(new.values())
+    assert [secret for secret in SECRETS if secret.encode() in written] == []
+    assert "<secret:hf_token>" in printed and any(name.endswith("hparams.yaml") for name in new)
