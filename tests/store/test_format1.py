@@ -83,7 +83,7 @@ SECRETS = ["hf_0aBcDeFg1", "k3y-in-option", "first-pa55", "second-pa55", "73195"
 
 
 def test_secrets_that_were_stored_are_shown_nowhere_and_their_runs_are_adopted(project):
-    """This folder was written by the same commit, under Python 3.14. Tracebacks have other paths."""
+    """The same commit wrote this folder, under Python 3.14. Paths in tracebacks were edited."""
     unpack("format1_secrets.tar.xz", project)
     old = tree_of(project.store.root)
     assert all(secret.encode() in b"".join(old.values()) for secret in SECRETS)

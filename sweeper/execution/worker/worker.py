@@ -106,7 +106,9 @@ class Worker:
         launch, store, first = self.launch, self.store, job.members[0]
         sandbox, project = self._sandbox_for(job), launch.project
         inputs = {name: ref for member in job.members for name, ref in member.inputs.items()}
-        places = {str(ref.path): str(self._input_path(ref)) for ref in inputs.values()}
+        found = {ref.path: self._input_path(ref) for ref in inputs.values()}
+        # What was sent is named by a link, whose target would be looked for in the project.
+        places = {str(path): str(at if at == path else at.resolve()) for path, at in found.items()}
         declared = [str(ref.path) for name, ref in inputs.items() if not name.startswith("sent")]
         unrecorded = [
             *declared,
