@@ -11,7 +11,7 @@ from os.path import exists, isdir, normpath, realpath, relpath
 from typing import Any
 
 from sweeper.dependencies.snapshot import LARGEST_FILE, Snapshot, take_snapshot
-from sweeper.dependencies.source import CODE, CONFIGS, source_digest
+from sweeper.dependencies.source import CODE, CONFIGS, digest_for
 from sweeper.dependencies.variables import named_in
 from sweeper.dependencies.zones import Zone, Zones, is_below
 from sweeper.store.content import bytes_digest, digest_of, file_digest
@@ -213,7 +213,7 @@ class Project:
         return {}
 
     def _digest(self, path: str) -> str:
-        of_bytes = source_digest if path.endswith(".py") else None
+        of_bytes = digest_for(path)
         if self.is_edited(path):
             return (of_bytes or bytes_digest)(self.snapshot.files[path].content)[:32]
         return ABSENT if self.is_new(path) else file_digest(path, of_bytes)[:32]

@@ -4,8 +4,12 @@ import ast
 import io
 import re
 import tokenize
+import tomllib
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+
+import yaml
 
 from sweeper.store.content import bytes_digest, digest_of
 
@@ -13,6 +17,35 @@ CODE = (".py", ".sh", ".bash", ".r", ".R", ".jl", ".js", ".mjs", ".pl", ".rb", "
 CONFIGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".gin", ".env", ".json", ".jsonnet")
 HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+DIRECTIVE = re.compile(rb"#\s*@.*\S|#.*\{[{%].*\S")
+"""A comment that has an effect, as Hydra's `# @package` or one in a template."""
+LARGEST_CONFIG = 2**18
+"""A larger one is data, and slow to parse."""
+
+
+def digest_for(path: str) -> Callable[[bytes], str] | None:
+    """The digest that leaves out this kind of file's comments, if there is one."""
+    digests = {"py": source_digest, "yaml": yaml_digest, "yml": yaml_digest, "toml": toml_digest}
+    return digests.get(path.rpartition(".")[2])
+
+
+def yaml_digest(source: bytes) -> str:
+    """Of the text's tokens and not of its values, since readers differ on what `1e-4` is."""
+    with suppress(yaml.YAMLError):
+        if len(source) <= LARGEST_CONFIG:
+            tokens = [
+                (token.id, getattr(token, "value", None), getattr(token, "plain", None))
+                for token in yaml.scan(source, yaml.SafeLoader)
+            ]
+            return digest_of([tokens, repr(DIRECTIVE.findall(source))])
+    return bytes_digest(source)
+
+
+def toml_digest(source: bytes) -> str:
+    with suppress(ValueError):
+        if len(source) <= LARGEST_CONFIG:
+            return digest_of(repr(tomllib.loads(source.decode())))
+    return bytes_digest(source)
 
 
 def source_digest(source: bytes) -> str:

@@ -23,7 +23,7 @@ class Zone(Enum):
 
 SYSTEM = (
     *("/proc", "/sys", "/dev", "/run", "/etc", "/var/lib", "/var/cache", "/var/run", "/var/log"),
-    *("/nix", "/gnu", "/snap", "/bin", "/sbin", "/lib", "/lib64"),
+    *("/nix", "/gnu", "/snap", "/bin", "/sbin", "/lib", "/lib64", "/selinux"),
 )
 INSTALLED = ("site-packages", "dist-packages")
 PREFIX_PARTS = re.compile(
@@ -57,7 +57,7 @@ class Zones:
         self._folders.clear()
 
     def exempt(self, paths: Iterable[str]) -> None:
-        for path in map(realpath, paths):
+        for path in (spelling for own in paths for spelling in (own, realpath(own))):
             if path not in self._known and not self._holds_project(path):
                 self._known[path] = Zone.EXEMPT
                 self._folders.clear()

@@ -23,6 +23,8 @@ from sweeper.store.content import bytes_digest
 from sweeper.store.manifest import Kind
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
+MEASURING_PROGRAMS = ("make", "gmake", "ninja", "cmake", "stat", "du")
+"""What these do depends on the sizes or the times of the files that they look up."""
 FOREIGN_FILE = (
     "it reads {path}, which another run of this study wrote. Give each run its own file, by a "
     "relative path or in {{dir}}. If it is the same for every run, as a download is, list it or "
@@ -54,7 +56,10 @@ class Access:
         self._plain_folders: set[str] = set()
         """Looked up before, as `realpath` does with every folder on the way to a file."""
         self._listed_at_start: dict[int, list[Target]] = {}
-        self._is_git: dict[int, bool] = {}
+        self._programs: dict[int, str] = {}
+        self._looked_up: dict[str, Target] = {}
+        self._by_inode: dict[str, Target] = {}
+        """Files move here from `_looked_up` once the run has used the size or time of any."""
         self._opens_since_import: dict[int, int] = {}
         self._thread = 0
         self._handlers: dict[Op, Callable[..., str | list[str]]] = {
@@ -80,7 +85,7 @@ class Access:
         if op is Op.OPEN and thread in self._opens_since_import:
             self._opens_since_import[thread] += 1
         elif op is Op.EXECUTE:
-            self._is_git.pop(thread, None)
+            self._programs.pop(thread, None)
             self._listed_at_start[thread] = []
         if not all(paths) or (len(paths) == 1 and self._passes(paths[0], op, flags)):
             return None
@@ -131,6 +136,14 @@ class Access:
             self._opens_since_import[self._thread] = 0
         elif kind == "import":
             self.journal.add("imported", text)
+        elif kind == "measured":
+            while self._looked_up:
+                found, target = self._looked_up.popitem()
+                with suppress(OSError):
+                    state = os.stat(found)
+                    self._by_inode[f"{state.st_dev}/{state.st_ino}"] = target
+            if measured := self._by_inode.pop(text, None):
+                self._measure(measured)
         elif kind == "python":
             self.journal.add("python", "", text)
             # What it listed as it started, before it could say so, was on its import path.
@@ -172,20 +185,44 @@ class Access:
     def _record(self, kind: Kind, target: Target) -> None:
         if target.zone is Zone.EXEMPT:
             return
+        if not target.is_relative and kind == "lookups" and self._leads_to_own(target.path):
+            return
         is_moved = any_above(target.path, self.overlay.moved)
-        if self._thread not in self._is_git:
-            with open(f"/proc/{self._thread}/comm", "rb") as name:
-                self._is_git[self._thread] = name.read() == b"git\n"
         # Loggers ask git for the state of the whole repository, which no result depends on.
-        if not self._is_git[self._thread]:
+        if self._program() != "git":
             place = self.overlay.original(target.path) if is_moved else None
             self.recorder.add(kind, target.path, target.from_workdir, place)
+            if kind == "files" and target.path in self.journal["only measured"]:
+                self.journal.add("only measured", target.path, "")
+
+    def _leads_to_own(self, path: str) -> bool:
+        """`realpath` looks up each folder above the run's own, and the results may move."""
+        return is_below(self.overlay.folder, path)
+
+    def _program(self) -> str:
+        if self._thread not in self._programs:
+            with open(f"/proc/{self._thread}/comm", "rb") as name:
+                self._programs[self._thread] = os.fsdecode(name.read()).rstrip("\n")
+        return self._programs[self._thread]
+
+    def _measure(self, target: Target) -> None:
+        """A file whose size or time is used counts as read: it may be the key to a cache."""
+        path = target.path
+        is_output = path in self.journal["written in place"] or self.outside.writer_of(path)
+        if not (is_output or path in self.recorder.paths_read or path in self.project.study_files):
+            self._record("files", target)
+            self.journal.add("only measured", path, "yes")
 
     def _look(self, target: Target, _: int = 0) -> str:
         if (found := self._find(target)) is None:
             return self._missing(target)
         if not self.overlay.is_own(found) or isdir(found):
             self._record("links" if islink(found) else "lookups", target)
+            if target.zone is not Zone.EXEMPT and not islink(found) and isfile(found):
+                if self._program() in MEASURING_PROGRAMS:
+                    self._measure(target)
+                else:
+                    self._looked_up[found] = target
         return found
 
     def _execute(self, target: Target, _: int) -> str:

@@ -9,7 +9,7 @@ from os.path import dirname, isdir, isfile, islink, lexists, relpath
 
 from sweeper.dependencies.project import ABSENT, shown, tree_digest
 from sweeper.dependencies.recorder import Recorder, any_above
-from sweeper.dependencies.source import source_digest
+from sweeper.dependencies.source import digest_for
 from sweeper.dependencies.zones import is_below
 from sweeper.sandbox.access import Access
 from sweeper.sandbox.outside import OutsideFiles, Writer
@@ -71,11 +71,11 @@ class Folder(ABC):
                     source = dirname(source)
 
     def _refuse_rewritten(self, path: str, own: str) -> None:
-        if (read := self.recorder.digest_read(path)) not in (None, ABSENT):
-            of_bytes = source_digest if path.endswith(".py") else None
-            if not isfile(own) or file_digest(own, of_bytes)[:32] != read:
-                name = shown(self.project.name_of(path, from_workdir=False))
-                self.problem = self.problem or REWRITTEN.format(name=name)
+        if (read := self.recorder.digest_read(path)) in (None, ABSENT):
+            return
+        if not isfile(own) or file_digest(own, digest_for(path))[:32] != read:
+            name = shown(self.project.name_of(path, from_workdir=False))
+            self.problem = self.problem or REWRITTEN.format(name=name)
 
 
 class TracedFolder(Folder):
@@ -104,7 +104,8 @@ class TracedFolder(Folder):
         self.problem, journal = self._access.problem, self.recorder.journal
         removed, replaced = journal["removed"], journal["replaced"]
         for path in self.recorder.paths_read if removed or replaced else ():
-            if path in replaced or any_above(path, removed):
+            is_changed = path in replaced or any_above(path, removed)
+            if is_changed and not journal["only measured"].get(path):
                 self._refuse_rewritten(path, self.path + path)
         self.overlay.tidy()
         self.recorder.look_again()

@@ -105,6 +105,60 @@ def test_data_counts_however_it_is_read(project):
     assert project.reasons() == {"data changed: link.txt": 1}
 
 
+def test_a_files_size_or_time_counts_as_its_content_and_its_existence_does_not(project):
+    """Hugging Face's datasets finds its cache by the time of a CSV file, as make does a build."""
+    project.trainer("""
+        import subprocess
+
+        def train(config, trial):
+            assert all(path.is_file() for path in Path("data").iterdir())
+            os.path.getsize("data/sized"), Path("data/timed").stat().st_mtime_ns
+            subprocess.run(["stat", "data/native"], check=True)
+            if os.path.getsize("output.csv"):
+                Path("output.csv").write_text("new")
+            return {"score": 1}
+    """)
+    project.study("")
+    names = ["data/native", "data/sized", "data/timed", "data/unread"]
+    for name in (*names, "output.csv"):
+        project.write(name, "1")
+    work_through(project)
+    assert project.reasons() == {}
+    for name in names:
+        project.write(name, "2")
+    assert project.reasons() == {f"data changed: {', '.join(names[:3])}": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "then", "now", "counts"),
+    [
+        ("a.yaml", "lr: 1e-4\nb: [1, 2]", "# tuned\nlr:  1e-4  # low\n\nb: [1,2]\n", False),
+        ("a.toml", "lr = 1", "# tuned\nlr=1", False),
+        ("a.toml", "lr = 1", "lr = 1.0", True),
+        ("a.yaml", "lr: 1", "lr: '1'", True),
+        ("a.yaml", "a:\n  b: 1\n  c: 2", "a:\n  b: 1\nc: 2", True),
+        ("a.yaml", "a: |\n  # one", "a: |\n  # two", True),
+        ("a.yaml", "lr: 1", "# @package _global_\nlr: 1", True),
+        ("a.yaml", "'torn # one", "'torn # two", True),
+    ],
+)
+def test_a_configs_comments_count_only_where_they_have_an_effect(project, name, then, now, counts):
+    project.trainer(f"def train(config, trial): return {{'score': len(open({name!r}).read(1))}}")
+    project.study("")
+    project.write(name, then)
+    first = work_through(project).run_ids
+    project.write(name, now)
+    assert (project.run_ids() != first) == counts
+
+
+def test_results_may_move_although_a_run_resolved_the_path_of_its_folder(project):
+    project.trainer("def train(config, trial): return {'score': Path.cwd().resolve().is_dir()}")
+    project.study("")
+    work_through(project)
+    project.store.root.rename(project.folder.with_name("moved"))
+    assert project.counts("plan", "--results", "../moved")["done"] == 1
+
+
 def install(folder, version):
     shutil.rmtree(folder, ignore_errors=True)
     (info := folder / f"library-{version}.dist-info").mkdir(parents=True)

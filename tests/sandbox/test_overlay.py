@@ -83,6 +83,28 @@ def test_random_calls_do_what_they_do_in_a_copy_and_change_no_original(project, 
 
 
 @pytest.mark.parametrize("isolation", ["trace", "copy"])
+def test_a_run_changes_only_its_own_copy_of_what_is_declared(project, isolation):
+    project.trainer("""
+        def train(config, trial):
+            sizes = []
+            for name in ("logs/all.txt", "last.ckpt", "../data/rows.txt"):
+                with open(name, "a") as file:
+                    file.write("+")
+                sizes.append(len(Path(name).read_text()))
+            return {"score": sum(sizes)}
+    """)
+    project.study(
+        f"untracked: [logs]\ninputs: [last.ckpt, ../data]\nseeds: 2\nisolation: {isolation}"
+    )
+    contents = {"logs/all.txt": "1", "last.ckpt": "1" * 6_000_000, "../data/rows.txt": "1"}
+    paths = [project.write(*each) for each in contents.items()]
+    plan = work_through(project)
+    assert [r.metrics["score"] for r in project.store.records_of(plan).values()] == [6_000_005] * 2
+    assert [path.stat().st_size for path in paths] == [1, 6_000_000, 1]
+    assert (project.store.files(plan.run_ids[0]) / "last.ckpt").stat().st_size == 6_000_001
+
+
+@pytest.mark.parametrize("isolation", ["trace", "copy"])
 def test_a_large_file_is_neither_overwritten_nor_copied_for_each_run(project, isolation):
     project.trainer("""
         import sqlite3

@@ -1,13 +1,15 @@
 """Tells the tracer which folders Python lists only to import from them, and what it looks for.
 
-Otherwise any new file beside a script would count as a change. A script's own Python imports
-this by its name, so it uses only the standard library of Python 3.10.
+Otherwise any new file beside a script would count as a change. It also tells when Python uses a
+file's size or time, since the system call is the same as for asking whether the file exists.
+A script's own Python imports this by its name, so it uses only the standard library of Python 3.10.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+from stat import S_ISREG
 
 PREFIX = "/proc/sweeper/"
 """The tracer sees every path that is looked up, and takes those below this one as messages."""
@@ -19,6 +21,8 @@ def install() -> None:
     if not any(getattr(finder, "__name__", "") == "_Imports" for finder in sys.meta_path):
         sys.addaudithook(_on_event)
         sys.meta_path.insert(0, _Imports)  # type: ignore[arg-type]
+        for name in ("st_size", "st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns"):
+            _watch_field(name)
     _tell("python/" + sys.version.split()[0])
 
 
@@ -34,6 +38,22 @@ def _on_event(event: str, arguments: object) -> None:
         caller = sys._getframe().f_back
         if caller and str(caller.f_globals.get("__name__")).startswith(IMPORTERS):
             _tell("listing/")
+
+
+def _watch_field(name: str) -> None:
+    value_of = getattr(os.stat_result, name).__get__
+
+    def get(state: os.stat_result) -> object:
+        caller = sys._getframe().f_back
+        is_import = caller and str(caller.f_globals.get("__name__")).startswith(IMPORTERS)
+        if not is_import and isinstance(state.st_mode, int) and S_ISREG(state.st_mode):
+            _tell(f"measured/{state.st_dev}/{state.st_ino}")
+        return value_of(state)
+
+    try:  # noqa: SIM105 (importing contextlib would slow every start)
+        setattr(os.stat_result, name, property(get))
+    except TypeError:  # a Python in which the type cannot be changed
+        pass
 
 
 def _tell(message: str) -> None:
