@@ -1,6 +1,13 @@
 import pytest
 
 from tests.project import Project
+from tests.warm_servers import WarmServer
+
+
+@pytest.fixture(autouse=True)
+def warm_servers(request, monkeypatch):
+    if not request.node.get_closest_marker("cold"):
+        monkeypatch.setattr("sweeper.sandbox.sandbox.ForkServer", WarmServer.taken)
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ def children(driver):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_ray_listens_and_connects_on_loopback_only(project):
+def test_ray_listens_and_connects_on_loopback_only_and_keeps_its_folder_private(project):
     project.trainer("""
         import psutil
 
@@ -129,14 +129,23 @@ def test_ray_listens_and_connects_on_loopback_only(project):
                       (p.info["environ"] or {}).get("PROJECT") == os.environ["PROJECT"]}
             sockets = psutil.net_connections()
             note(*{s.laddr.ip for s in sockets if s.status == "LISTEN" and s.pid in family})
+            words = (word for pid in family for word in cmdline(pid))
+            note(*{os.stat(w[11:]).st_mode & 0o777 for w in words if w.startswith("--temp_dir=")})
             return {"score": 1}
+
+        def cmdline(pid):
+            try:
+                return psutil.Process(pid).cmdline()
+            except psutil.NoSuchProcess:
+                return []
     """)
     project.study("")
     trace = project.folder / "trace"
     strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto", "-o", trace]
     project.sweeper("run", "study.yaml", before=strace)
     loopback = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    (listening,) = project.notes()
+    listening, modes = project.notes()
+    assert modes == [0o700]
     assert listening and set(listening) <= loopback
     addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace.read_text()))
     assert addresses and addresses <= loopback
@@ -148,7 +157,7 @@ def test_a_full_disk_gives_a_clear_message_and_keeps_what_finished(project):
         def train(config, trial):
             note(config["x"])
             if config["x"] == 4 and flag("fill"):
-                with open("results/filler", "wb", buffering=0) as filler:
+                with open(trial.dir / "filler", "wb", buffering=0) as filler:
                     while True:
                         filler.write(bytes(4096))
             return {"score": config["x"]}
@@ -163,7 +172,7 @@ def test_a_full_disk_gives_a_clear_message_and_keeps_what_finished(project):
         output = project.run(code=1)
         assert "No space left on device" in output and "Traceback" not in output
         fill.unlink()
-        (disk / "filler").unlink()
+        next(disk.glob("runs/*/files/filler")).unlink()
         project.notes(clear=True)
         project.run()
         assert sorted(project.notes()) == [[4], [5]]

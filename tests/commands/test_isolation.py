@@ -143,6 +143,7 @@ def test_global_state_is_each_runs_own_and_a_dataloader_may_have_workers(project
     assert (project.folder / "import.log").read_text() == "mine"
 
 
+@pytest.mark.cold
 def test_a_variable_that_is_set_before_a_librarys_import_reaches_it_in_every_run(project):
     project.trainer("""
         os.environ["SKLEARN_WORKING_MEMORY"] = "77"

@@ -128,6 +128,7 @@ def test_runs_that_a_trainer_can_fuse_train_together_and_one_diverges_alone(proj
     assert [r.status for r in records] == ["done"] * 2 + ["diverged"] * 2 + ["done"] * 2
 
 
+@pytest.mark.cold
 def test_nothing_leaks_from_one_run_into_the_next(project):
     project.trainer("""
         import numpy as np, torch

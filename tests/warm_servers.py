@@ -1,0 +1,36 @@
+"""Fork servers that outlast a test, so that the tests in one process import torch only once."""
+
+from sweeper.sandbox.process import ForkServer
+
+READ_AT_START = ("PYTHONPATH", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
+"""A run gets its other variables when it is forked."""
+
+
+class WarmServer(ForkServer):
+    idle = []
+    preloaded = {}
+    """What any server was asked to import, in order. Planning alone would ask for nothing."""
+
+    @classmethod
+    def taken(cls, environment, scratch):
+        """In place of the constructor."""
+        kind = [environment.get(name) for name in READ_AT_START]
+        if server := next((server for server in cls.idle if server.kind == kind), None):
+            cls.idle.remove(server)
+            server.environment, server._scratch = environment, scratch
+        else:
+            server = cls(environment, scratch)
+        server.kind = kind
+        return server
+
+    def start(self, main, folder, streams, handler, preload=()):
+        self.preloaded |= dict.fromkeys(preload)
+        return super().start(main, folder, streams, handler, self.preloaded)
+
+    def close(self):
+        self._control.send(("kill", False))
+        while self._control.recv() is not None:
+            pass
+        self.idle.append(self)
+        if len(self.idle) > 4:
+            ForkServer.close(self.idle.pop(0))
