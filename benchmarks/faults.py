@@ -44,6 +44,7 @@ grid: {{lr: [0.01, 0.1]}}
 seeds: {seeds}
 metric: {{name: error, mode: min}}
 checkpoints: {{every: 0.1s}}
+shared: [started]
 """
 
 
@@ -97,7 +98,9 @@ def main() -> None:
             sum(attempt.status == "done" for attempt in store.attempts(run_id)) - 1
             for run_id in final
         )
-        differing = sum(i not in final or final[i].curve != unbroken[i].curve for i in unbroken)
+        curves = {record.key: record.curve for record in final.values()}
+        again += len(final) - len(curves)  # under another id
+        differing = sum(curves.get(record.key) != record.curve for record in unbroken.values())
     print(f"Killed the driver {kills['driver']} times and a worker {kills['worker']} times.")
     print(f"{len(unbroken)} runs, started {starts} times in all.")
     print(f"Lost: {lost}. Trained again: {again}. Curves that differ: {differing}.")

@@ -53,12 +53,12 @@ def saving(name: str, scratch: Path) -> Saving:
         store = Store(scratch / share)
         with open_sweep(loaded, store, lambda: False, False) as sweep:
             runs = list(sweep.source.runs.values())
-        for data in runs[0].recipe.inputs.values():
-            data.prepare()  # or the first command alone would pay for it
+            for digest, _ in runs[0].resolved.inputs.values():
+                sweep.planner.trainer.prepare(digest)  # or the first command alone would pay for it
         options = [f"--set=checkpoints.share={share}", "--results", store.root]
         seconds[share] = timed(*SWEEPER, "run", *study, *options).seconds
-        records = store.records([run.id for run in runs])
-        curves[share] = [records[run.id].model_dump_json(include={"curve"}) for run in runs]
+        # As text, so that NaN equals NaN.
+        curves[share] = {r.key: repr(r.curve) for r in store.records(store.run_ids()).values()}
     if curves["true"] != curves["false"]:
         raise SystemExit(f"sharing changed the curves of {name}")
 

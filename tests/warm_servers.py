@@ -4,6 +4,8 @@ from sweeper.sandbox.process import ForkServer
 
 READ_AT_START = ("PYTHONPATH", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
 """A run gets its other variables when it is forked."""
+WITH_TORCH = ("torch._dynamo", "sklearn.cluster", "sklearn.linear_model", "hdbscan")
+"""Trainers import these only as they train, and a worker with one job would never preload them."""
 
 
 class WarmServer(ForkServer):
@@ -25,6 +27,7 @@ class WarmServer(ForkServer):
 
     def start(self, main, folder, streams, handler, preload=()):
         self.preloaded |= dict.fromkeys(preload)
+        self.preloaded |= dict.fromkeys(WITH_TORCH if "torch" in self.preloaded else ())
         return super().start(main, folder, streams, handler, self.preloaded)
 
     def close(self):

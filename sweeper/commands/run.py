@@ -10,6 +10,7 @@ from sweeper.commands.plan import announce, plan_summary
 from sweeper.commands.report import publish
 from sweeper.errors import BadInput, BadSetting, Stopped
 from sweeper.execution.machine import Node, has_local_gpu, this_machine
+from sweeper.execution.placement import Placement
 from sweeper.execution.ray.session import cluster_nodes, joined_cluster, private_ray
 from sweeper.planning.names import with_own_name, with_reserved_name
 from sweeper.planning.sweep import Sweep, open_sweep
@@ -41,6 +42,8 @@ def run_study(
         with ExitStack() as context:
             loaded = with_own_name(given, store)
             sweep = context.enter_context(open_sweep(loaded, store, has_gpu, accept_code))
+            if sweep.first_orders:
+                _placement(sweep, nodes(), address is not None)
             with _writing(store, BadInput):  # only now, so that a refused study leaves nothing
                 loaded = with_reserved_name(given, store)
             if loaded.study.name != sweep.study.name:
@@ -63,17 +66,12 @@ def _train(
 ) -> BaseException | None:
     """Returns what stopped the study short, if anything did."""
     from sweeper.execution.dispatch import Dispatch
-    from sweeper.execution.placement import Placement
     from sweeper.execution.progress import Progress
     from sweeper.execution.scheduler import Scheduler
     from sweeper.execution.stages import discard_stages
     from sweeper.execution.worker.checkpoint_files import check_storage
 
-    store, study = sweep.store, sweep.study
-    try:
-        placement = Placement(study.resources, nodes, on_cluster)
-    except BadSetting as error:
-        raise sweep.loaded.problem(f"resources.{error.key}", error.problem) from None
+    store, placement = sweep.store, _placement(sweep, nodes, on_cluster)
     dispatch = Dispatch(sweep.planner, store.root, on_cluster)
     try:
         check_storage(dispatch.launch.checkpoints)
@@ -104,6 +102,14 @@ def _train(
     if all((record := sweep.cache.record(run)) and record.status != "failed" for run in runs):
         discard_stages(dispatch.launch.checkpoints, store, runs)
     return Stopped(why) if (why := scheduler.given_up) else None
+
+
+def _placement(sweep: Sweep, nodes: list[Node], on_cluster: bool) -> Placement:
+    """Refuses a study whose runs fit on no node."""
+    try:
+        return Placement(sweep.study.resources, nodes, on_cluster)
+    except BadSetting as error:
+        raise sweep.loaded.problem(f"resources.{error.key}", error.problem) from None
 
 
 @contextmanager

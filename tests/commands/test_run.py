@@ -45,6 +45,7 @@ def test_a_study_runs_only_what_is_new_and_every_command_reads_it(project):
 
     project.write(f"results/runs/{project.run_ids()[0]}/files/model.pt", "unwanted")
     wanted = project.write(f"results/runs/{run_id}/files/model.pt", "wanted")
+    project.study("grid: {x: [2], y: [a, b]}")
     assert "8 bytes of checkpoints and files" in project.sweeper("clean", "--yes")
     assert list(project.store.root.glob("runs/*/files/*")) == [wanted]
     assert len(project.records()) == 10
