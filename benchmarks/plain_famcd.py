@@ -15,13 +15,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 CLASSES = 10
-WIDTH, SIDE, BATCH, RATE = 8, 16, 64, 1e-3  # the `cpu` profile
+WIDTH, SIDE, BATCH, RATE, WARMUP = 8, 16, 64, 2e-3, 300  # the `cpu` profile
 
 
 def make_encoder(width: int) -> nn.Sequential:
     encoder, previous = nn.Sequential(), 3
     for position, multiple in enumerate((1, 1, 2, 2, 4, 4, 8)):
-        encoder.append(nn.Conv2d(previous, multiple * width, 3, padding=1)).append(nn.ReLU())
+        layer = nn.Conv2d(previous, multiple * width, 3, padding=1)
+        weight = nn.init.kaiming_normal_(layer.weight.data, nonlinearity="relu")
+        if position:
+            weight.mul_(0.5).add_(nn.init.dirac_(torch.empty_like(weight)))
+        layer.bias = nn.Parameter(torch.zeros(multiple * width))
+        encoder.append(layer).append(nn.ReLU())
         if position % 2:
             encoder.append(nn.MaxPool2d(2))
         previous = multiple * width
@@ -73,7 +78,7 @@ class PlainFamcd(nn.Module):
             one, other = (head(features) for head in self.heads)
         return features.float(), one.float(), other.float()
 
-    def step(self, source: Tensor, labels: Tensor, target: Tensor) -> None:
+    def step(self, source: Tensor, labels: Tensor, target: Tensor, warmup: bool = False) -> None:
         # Step 1 (Eq. 1)
         source_features, *source_logits = self(source)
         target_features, *target_logits = self(target)
@@ -83,6 +88,8 @@ class PlainFamcd(nn.Module):
             - self.lambda_h * (entropy(target_logits[0]) + entropy(target_logits[1])) / 2,
             [self.encoder_optimizer, self.head_optimizer],
         )
+        if warmup:
+            return
         # Step 2 (Eq. 6)
         self.descend(
             classification(self(source)[1:], labels) - discrepancy(*self(target)[1:]),
@@ -163,8 +170,10 @@ def train(
     for iteration in range(iterations):
         if not (start := iteration % per_epoch * BATCH):
             source_order, target_order = torch.randperm(len(source)), torch.randperm(len(target))
-        rows = source_order[start : start + BATCH]
-        model.step(source[rows], labels[rows], target[target_order[start : start + BATCH]])
+        for optimizer in (model.encoder_optimizer, model.head_optimizer):
+            optimizer.param_groups[0]["lr"] = RATE * min(1, 2 * (1 - iteration / iterations))
+        rows, others = source_order[start : start + BATCH], target_order[start : start + BATCH]
+        model.step(source[rows], labels[rows], target[others], iteration < WARMUP)
     model.eval()
     images, truth = read_mnist(Path(data_dir), "t10k")
     predictions = torch.cat([model.predict(part.to(device)).cpu() for part in images.split(256)])

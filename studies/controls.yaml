@@ -11,7 +11,8 @@ grid:
     FAMCD: {method.name: famcd, model.name: famcd, optim.beta1: 0.5}
     MCD: {method.name: mcd, model.name: mcd, optim: {beta1: 0.9, weight_decay: 5e-4}}
     MMCD: {method.name: mmcd, model.name: mcd, optim: {beta1: 0.9, weight_decay: 5e-4}}
-    DANN: &dann {method.name: dann, model.name: lenet, optim: {name: adam, beta1: 0.9}}
+    DANN: &dann
+      {method.name: dann, model: {name: lenet, block_norm: true}, optim: {name: adam, beta1: 0.9}}
     MSTN: &mstn
       method.name: mstn
       model: {name: lenet, block_norm: true}
@@ -24,7 +25,10 @@ grid:
       {method.name: cogan, model.name: cogan, optim: {beta1: 0.5, weight_decay: 5e-4}}
     # These three first train on the source for that length, with an optimiser of its own.
     ADDA: &adda {method.name: adda, model.name: lenet, optim.lr: 2e-4}
-    MPFAN: &mpfan {method.name: mpfan, model.name: lenet, optim.lr: 1e-3}
+    MPFAN: &mpfan
+      method: {name: mpfan, pretrain_length: 1}
+      model: {name: lenet, block_norm: true}
+      optim.lr: 0.01
     CyCADA: &cycada
       method: {name: cycada, pretrain_length: 1, pretrain_lr: 1e-3, pretrain_weight_decay: 2.5e-5}
       model.name: cycada
@@ -54,7 +58,6 @@ profiles:
     config:
       method: &narrow
         discriminator_width: 100
-        icl_lr: 1e-3
         gan_width: 6
         residual_blocks: 2
         translation_length: 0.5
@@ -62,25 +65,24 @@ profiles:
         classification_weight: 1
         coupling_weight: 0.1
       model.width: 8
-      data.image_size: 16
       optim.lr: 1e-3
       train: {iterations: 800, batch_size: 64}
-    grid: &small
-      setup:
+    grid:
+      setup: &small
         # These three make six updates an iteration, so they get fewer.
-        FAMCD: {method.name: famcd, model.name: famcd, optim.beta1: 0.5, train.iterations: 400}
-        MCD:
+        FAMCD:
+          method: {name: famcd, warmup_iterations: 60}
+          model: {name: famcd, init: identity}
+          data.image_size: 16
+          optim: {lr: 2e-3, beta1: 0.5, schedule: taper}
+          train.iterations: 400
+        MCD: &mcd
           method.name: mcd
           model: {name: mcd, width: 16}  # at width 8 and 16 pixels it has only 12 features
           data.image_size: 20
           optim: {beta1: 0.9, weight_decay: 5e-4}
           train.iterations: 400
-        MMCD:
-          method.name: mmcd
-          model: {name: mcd, width: 16}
-          data.image_size: 20
-          optim: {beta1: 0.9, weight_decay: 5e-4}
-          train.iterations: 400
+        MMCD: {<<: *mcd, method.name: mmcd}
         DANN: *dann
         MSTN: *mstn
         PFAN: *pfan
@@ -91,11 +93,12 @@ profiles:
     variants:
       pretraining only: {train.iterations: 1600}
   demo:
-    grid: *small
+    grid:
+      setup: *small
     config:
       method: *narrow
+      data: {source: mnist5k, target: optdigits}
       model.width: 8
-      data: {source: mnist5k, target: optdigits, image_size: 16}
       optim.lr: 1e-3
       train: {iterations: 400, batch_size: 64}
     variants:

@@ -29,14 +29,16 @@ profiles:
   cpu:
     seeds: 3
     config:
-      model.width: 8
+      method.warmup_iterations: 300
+      model: {width: 8, init: identity}
       data.image_size: 16
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {epochs: 2, batch_size: 64}
   demo:
     seeds: 2
     config:
-      model.width: 8
+      method.warmup_iterations: 60
+      model: {width: 8, init: identity}
       data: {source: mnist5k, target: optdigits, image_size: 16}
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {epochs: 14, batch_size: 64}

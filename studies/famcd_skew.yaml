@@ -22,16 +22,18 @@ profiles:
     seeds: 5
   cpu:
     config:
-      model.width: 8
+      method.warmup_iterations: 300
+      model: {width: 8, init: identity}
       data.image_size: 16
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {iterations: 1874, batch_size: 64}
   demo:
     grid:
       data.target_imbalance: [1, 5, 30]
       method.lambda_h: [0, 0.5, 1]
     config:
-      model.width: 8
+      method.warmup_iterations: 60
+      model: {width: 8, init: identity}
       data: {source: mnist5k, target: optdigits, image_size: 16}
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {iterations: 400, batch_size: 64}

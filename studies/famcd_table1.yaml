@@ -45,11 +45,13 @@ profiles:
     config:
       method.discriminator_width: 100
       model.width: 8
-      data.image_size: 16
       train: {iterations: 1000, batch_size: 64}
     variants: &small
-      Source only: {optim.lr: 1e-3}
-      DANN: {optim: {name: adam, lr: 1e-3}}
+      Source only: &famcd
+        model.init: identity
+        data.image_size: 16
+        optim: {lr: 2e-3, schedule: taper}
+      DANN: {model.block_norm: true, optim: {name: adam, lr: 1e-3}}
       CoGAN:
         # At weight 10, classifying takes up so narrow a discriminator, and the fakes stay noise.
         method: {gan_width: 6, classification_weight: 1, coupling_weight: 0.1}
@@ -61,7 +63,9 @@ profiles:
       # At width 8 and 16 pixels, their network for grey images has only 12 features.
       MCD: {model.width: 16, data.image_size: 20, optim.lr: 1e-3}
       MMCD: {model.width: 16, data.image_size: 20, optim.lr: 1e-3}
-      FAMCD: {optim.lr: 1e-3}
+      FAMCD:
+        <<: *famcd
+        method.warmup_iterations: 150
   demo:
     grid:
       task:
@@ -70,7 +74,6 @@ profiles:
     config:
       method.discriminator_width: 100
       model.width: 8
-      data.image_size: 16
       train: {iterations: 400, batch_size: 64}
     variants: *small
     report:

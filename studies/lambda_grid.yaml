@@ -19,13 +19,15 @@ profiles:
     seeds: 5
   cpu:
     config:
-      model.width: 8
+      method.warmup_iterations: 300
+      model: {width: 8, init: identity}
       data.image_size: 16
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {epochs: 2, batch_size: 64}
   demo:
     config:
-      model.width: 8
+      method.warmup_iterations: 60
+      model: {width: 8, init: identity}
       data: {source: mnist5k, target: optdigits, image_size: 16}
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {epochs: 14, batch_size: 64}

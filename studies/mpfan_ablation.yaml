@@ -5,7 +5,7 @@ config:
   method: {name: mpfan}
   model: {name: lenet, width: 20}
   data: {source: svhn, target: mnist}
-  train: {iterations: 10000, batch_size: 128}
+  train: {iterations: 3000, batch_size: 128}
 variants:
   full: {}
   no contrastive term: {method.contrastive_weight: 0}
@@ -24,14 +24,11 @@ profiles:
   cpu:
     seeds: 3
     config:
-      method: {discriminator_width: 100, icl_lr: 1e-3}
-      model.width: 8
-      data.image_size: 16
       train: {iterations: 1000, batch_size: 64}
   demo:
     seeds: 2
     config:
-      method: {discriminator_width: 100, icl_lr: 1e-3}
+      method.discriminator_width: 100
       model.width: 8
-      data: {source: mnist5k, target: optdigits, image_size: 16}
-      train: {iterations: 400, batch_size: 64}
+      data: {source: mnist5k, target: optdigits}
+      train: {iterations: 200, batch_size: 64}

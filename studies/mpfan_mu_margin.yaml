@@ -5,10 +5,10 @@ config:
   method: {name: mpfan, icl_stages: 0}
   model: {name: lenet, width: 20}
   data: {source: svhn, target: mnist}
-  train: {iterations: 10000, batch_size: 128}
+  train: {iterations: 3000, batch_size: 128}
 grid:
-  method.mu: [0.1, 0.2, 0.4, 0.8, 1.6]
-  method.margin: [0.1, 0.25, 0.5, 1, 2]
+  method.mu: [0.2, 0.8, 1.6, 3.2]
+  method.margin: [0.25, 0.5, 1, 2]
 metric: {name: target_accuracy, mode: max}
 report:
   - heatmap: {rows: method.mu, columns: method.margin}
@@ -21,16 +21,10 @@ profiles:
     seeds: 5
   cpu:
     config:
-      method.discriminator_width: 100
-      model.width: 8
-      data.image_size: 16
       train: {iterations: 1000, batch_size: 64}
   demo:
-    grid:
-      method.mu: [0.2, 0.4, 0.8, 1.6]
-      method.margin: [0.1, 0.25, 0.5, 1]
     config:
       method.discriminator_width: 100
       model.width: 8
-      data: {source: mnist5k, target: optdigits, image_size: 16}
-      train: {iterations: 400, batch_size: 64}
+      data: {source: mnist5k, target: optdigits}
+      train: {iterations: 200, batch_size: 64}

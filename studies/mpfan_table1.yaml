@@ -8,7 +8,7 @@ grid:
     MNIST → SVHN: {data.source: mnist, data.target: svhn}
     MNIST → USPS: {data.source: mnist, data.target: usps}
 variants:
-  # The network that ADDA and MPFAN start from.
+  # The network that ADDA starts from. MPFAN reports its own as accuracy_before_adaptation.
   Source only:
     method.name: source_only
     optim: {name: adam, lr: 1e-3, beta1: 0.9, weight_decay: 2.5e-5}
@@ -70,22 +70,18 @@ profiles:
       Source only: {train: {iterations: 10000, batch_size: 128}}
   cpu:
     config:
-      method: {discriminator_width: 100, icl_lr: 1e-3}
-      model.width: 8
-      data.image_size: 16
       train: {iterations: 1000, batch_size: 64}
     variants: &small
-      RevGrad: {optim: {name: adam, lr: 1e-3}}
+      RevGrad: {model.block_norm: true, optim: {name: adam, lr: 1e-3}}
   demo:
     seeds: 2
     grid:
       task:
         MNIST-5k → optdigits: {data.source: mnist5k, data.target: optdigits}
     config:
-      method: {discriminator_width: 100, icl_lr: 1e-3}
+      method.discriminator_width: 100
       model.width: 8
-      data.image_size: 16
-      train: {iterations: 400, batch_size: 64}
+      train: {iterations: 200, batch_size: 64}
     variants: *small
     report:
       - table: {rows: variant, columns: task}

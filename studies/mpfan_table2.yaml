@@ -16,9 +16,9 @@ variants:
     method.name: source_only
     optim: {name: sgd, lr: 0.01, schedule: anneal}
   RevGrad: {method.name: dann, method.adversarial_weight: 0.1}
-  ADDA: {method.name: adda, method.align_on: features}
-  MSTN: {method.name: mstn, method.align_on: features, optim.schedule: anneal}
-  PFAN: {method.name: pfan, method.align_on: features, optim.schedule: anneal}
+  ADDA: {method.name: adda}
+  MSTN: {method.name: mstn, optim.schedule: anneal}
+  PFAN: {method.name: pfan, optim.schedule: anneal}
   MPFAN:
     method: {name: mpfan, icl_stages: 0}
   MPFAN + ICL:
@@ -90,14 +90,14 @@ profiles:
     seeds: 5
     config:
       model.name: alexnet
-      method.pretrain_lr: 1e-4
+      method: {pretrain_lr: 1e-4, icl_lr: 1e-4}
     variants:
       Source only: {train: {iterations: 10000, batch_size: 64}}
       MSTN: {train.batch_size: 100}
       PFAN: {train.batch_size: 100}
   cpu:
     config:
-      method: {discriminator_width: 128, icl_lr: 1e-3}
+      method: {discriminator_width: 128}
       model: {name: timm, backbone: resnet18.a1_in1k, freeze_backbone: true}
       train: {iterations: 400, batch_size: 64}
     # SGD needs far longer to fit the source. This is the optimiser that ADDA and MPFAN start with.

@@ -16,14 +16,14 @@ profiles:
   cpu:
     seeds: 3
     config:
-      model.width: 8
+      model: {width: 8, init: identity}
       data.image_size: 16
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {epochs: 2, batch_size: 64}
   demo:
     seeds: 5
     config:
-      model.width: 8
+      model: {width: 8, init: identity}
       data: {source: mnist5k, target: optdigits, image_size: 16}
-      optim.lr: 1e-3
+      optim: {lr: 2e-3, schedule: taper}
       train: {epochs: 14, batch_size: 64}

@@ -1,4 +1,4 @@
-"""Random crops, brightness and contrast, for a whole batch at once."""
+"""Random changes to a whole batch at once: [runs, rows, channels, side, side] in [-1, 1]."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,18 @@ SHIFT = 1 / 14
 """The farthest that a crop moves, as a share of the side: 2 pixels of 28."""
 JITTER = 0.2
 """The most that brightness and contrast change."""
+FEATURE_DROPOUT = 0.5
+LEAST_CONTRAST = 0.1
 
 
 def augmented(images: Tensor, streams: Sequence[torch.Generator]) -> Tensor:
-    """Of images [runs, rows, channels, side, side] in [-1, 1]. Feature vectors pass unchanged.
+    """Random crops, brightness and contrast. A frozen backbone's features get dropout instead.
 
     Nothing is mirrored, which would corrupt digits. `data.augment` mirrors photographs.
     """
     if images.dim() < 5:
-        return images
+        kept = drawn(streams, torch.rand, *images.shape[1:]) >= FEATURE_DROPOUT
+        return images * kept / (1 - FEATURE_DROPOUT)
     runs, rows, *_, side = images.shape
     draws = 2 * drawn(streams, torch.rand, rows, 4).flatten(0, 1) - 1
     flat = images.flatten(0, 1).float()
@@ -35,3 +38,20 @@ def augmented(images: Tensor, streams: Sequence[torch.Generator]) -> Tensor:
     flat = flat + brightness + contrast * (flat - flat.mean((1, 2, 3), keepdim=True))
     flat = flat.clamp_(-1, 1).to(images.dtype, memory_format=torch.channels_last)
     return flat.unflatten(0, (runs, rows))
+
+
+def with_random_intensity(
+    images: Tensor, streams: Sequence[torch.Generator], share: float
+) -> Tensor:
+    """A `share` of the images get a random contrast, polarity and brightness (French et al., 2018).
+
+    They stay within [-1, 1]. A frozen backbone's features pass unchanged.
+    """
+    if images.dim() < 5:
+        return images
+    draws = drawn(streams, torch.rand, images.shape[1], 4)[..., None, None, None]
+    chosen, contrast, polarity, brightness = draws.unbind(2)
+    contrast = LEAST_CONTRAST + (1 - LEAST_CONTRAST) * contrast
+    gain = contrast.where(polarity < 0.5, -contrast).where(chosen < share, 1)
+    offset = (1 - gain.abs()) * (2 * brightness - 1)
+    return (images * gain + offset).to(images.dtype)

@@ -30,9 +30,12 @@ def cosines(one: Tensor, other: Tensor) -> Tensor:
     return F.normalize(one.float(), dim=-1) @ F.normalize(other.float(), dim=-1).mT
 
 
-def threshold(mu: Tensor, round_index: int) -> Tensor:
-    """The similarity τ that makes a target image easy, as [runs, 1] (MPFAN, Eq. 7)."""
-    return (torch.sigmoid(mu * (round_index + 1)) - 0.01).unsqueeze(1)
+def threshold(mu: Tensor) -> Tensor:
+    """The similarity τ that makes a target image easy, as [runs, 1] (MPFAN, Eq. 7, at m = 0).
+
+    With m counting rounds, τ soon nears 0.99, which almost no image reaches.
+    """
+    return (torch.sigmoid(mu) - 0.01).unsqueeze(1)
 
 
 def same_class(one: Tensor, other: Tensor) -> Tensor:
@@ -61,11 +64,23 @@ def semantic_loss(source: Tensor, target: Tensor, counted: Tensor) -> Tensor:
     return masked_mean((source - target).square().mean(-1), counted)
 
 
-def centroid_loss(target: Tensor, source: Tensor, same: Tensor) -> Tensor:
-    """The mean distance to the nearest source centroid of the `same` class (MPFAN, Eq. 4)."""
+def class_shares(owners: Tensor, classes: Tensor) -> Tensor:
+    """Each partition's share of the rows of its class. `owners` has the partition of each row."""
+    indices = torch.arange(classes.shape[1], device=classes.device)
+    counts = (owners.unsqueeze(1) == indices.unsqueeze(1)).sum(-1)
+    return counts / (same_class(classes, classes) * counts.unsqueeze(1)).sum(-1).clamp_min(1)
+
+
+def centroid_loss(target: Tensor, source: Tensor, same: Tensor, shares: Tensor) -> Tensor:
+    """The mean distance to the nearest source centroid of the `same` class (MPFAN, Eq. 4).
+
+    Partitions weigh by their `shares`, or a small one with a wrong label would pull as hard as a
+    large one. Distances are divided by the root of the dimension.
+    """
     choice = nearest(target, source, same)
     chosen = source.take_along_dim(choice.clamp_min(0).unsqueeze(-1), dim=1)
-    return masked_mean(torch.linalg.vector_norm(target - chosen, dim=-1), choice != NO_CLASS)
+    distances = torch.linalg.vector_norm(target - chosen, dim=-1) / target.shape[-1] ** 0.5
+    return masked_mean(distances, shares * (choice != NO_CLASS))
 
 
 def contrastive_loss(target: Tensor, source: Tensor, other: Tensor, margin: Tensor) -> Tensor:

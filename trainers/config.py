@@ -76,6 +76,11 @@ class Config(Section):
         config["data"] = {**task_defaults(config["data"]), **data_defaults, **config["data"]}
         if network:
             config["model"] = {**network.defaults_for(config["data"]), **config["model"]}
+            known = network.method_defaults.keys() & method.Settings.model_fields
+            config["method"] = {
+                **{key: network.method_defaults[key] for key in known},
+                **config["method"],
+            }
         return config
 
 

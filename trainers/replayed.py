@@ -27,6 +27,8 @@ def check_replayable(config: Config) -> None:
         raise BadSetting("train.cuda_graph", f"only the steps of {able} can be replayed")
     if config.optim.schedule != "constant":
         raise BadSetting("train.cuda_graph", "a replayed step needs optim.schedule: constant")
+    if getattr(config.method, "warmup_iterations", 0):
+        raise BadSetting("train.cuda_graph", "a replayed step needs method.warmup_iterations: 0")
 
 
 def phases_of(method: Method) -> list[Phase]:

@@ -24,6 +24,7 @@ LABELS = {
     "optim.lr": "Learning rate",
     "train.batch_size": "Batch size",
     "target_accuracy": "Target accuracy (%)",
+    "accuracy_before_adaptation": "Target accuracy before adaptation (%)",
     "source_accuracy": "Source accuracy (%)",
     "weighted_accuracy": "Importance-weighted accuracy (%)",
     "dev_risk": "DEV risk",
@@ -68,7 +69,9 @@ trainer = Trainer(
     fusing=Fusing(varying=VARYING, limit=group_limit, kind=group_kind, train=train_group),
     stages=late_keys,
     labels=LABELS | {key: text for settings in _SETTINGS for key, text in settings.labels.items()},
-    oracle_metrics=frozenset({"target_accuracy", "accuracy_before_icl"}),
+    oracle_metrics=frozenset(
+        {"target_accuracy", "accuracy_before_adaptation", "accuracy_before_icl"}
+    ),
     reusable=True,
     task_keys=frozenset({"data.target_imbalance"}),
     validators=VALIDATORS,

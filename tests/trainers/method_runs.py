@@ -18,6 +18,7 @@ SMALL = {
     "warmup_epochs": 0.2,
     "warmup_share": 0.25,
     "accuracy_gate": 0.0,
+    "intensity_share": 0.5,
     "cluster_sample": 6,
 }
 

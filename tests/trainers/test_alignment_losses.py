@@ -45,8 +45,8 @@ def test_gradient_reversal_changes_only_the_gradient():
 
 def test_schedules():
     assert [adversarial.ramp(0), adversarial.ramp(LN3 / 10)] == pytest.approx([0, 0.5])
-    thresholds = [centroids.threshold(tensor([0.8]), index).item() for index in range(3)]
-    assert thresholds == pytest.approx([0.67997, 0.82202, 0.90683], abs=1e-5)
+    thresholds = centroids.threshold(tensor([0.8, LN3])).flatten().tolist()
+    assert thresholds == pytest.approx([0.67997, 0.74], abs=1e-5)
 
 
 def test_a_moving_centroid_ignores_left_out_rows_and_absent_classes():
@@ -73,10 +73,19 @@ def test_centroid_loss_is_the_unsquared_distance_to_the_nearest_partition_of_the
     source, classes = tensor([[[3.0, 4], [30, 40], [0, 1]]]), tensor([[0, 0, 1]])
     target = tensor([[[0.0, 0], [0, 1], [7, 7], [8, 8]]], requires_grad=True)
     same = same_class(tensor([[0, 1, 2, NO_CLASS]]), classes)
-    loss = centroids.centroid_loss(target, source, same)
-    assert loss == (5 + 0) / 2
+    loss = centroids.centroid_loss(target, source, same, torch.ones(1, 4)) * math.sqrt(2)
+    assert loss.item() == pytest.approx((5 + 0) / 2)
     loss.backward()
     assert target.grad.flatten().tolist() == pytest.approx([-0.3, -0.4, 0, 0, 0, 0, 0, 0])
+
+
+def test_a_partition_pulls_by_its_share_of_its_class():
+    classes = tensor([[0, 0, 1, NO_CLASS]])
+    shares = centroids.class_shares(tensor([[0, 0, 0, 1, 2, NO_CLASS]]), classes)
+    assert shares.tolist() == [[0.75, 0.25, 1, 0]]
+    target, source = tensor([[[4.0], [8], [12], [99]]]), tensor([[[0.0], [10]]])
+    loss = centroids.centroid_loss(target, source, same_class(classes, tensor([[0, 1]])), shares)
+    assert loss == ((0.75 * 4 + 0.25 * 8) + 2) / 2
 
 
 @pytest.mark.parametrize(("margin", "expected"), [(0.3, 0), (0.5, 0.1), (1.0, 0.6 + 0.2)])

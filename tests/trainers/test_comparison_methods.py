@@ -65,18 +65,17 @@ def test_the_centroid_term_closes_the_gap_between_centroids(name):
 
 def test_pfan_weighs_a_batch_by_its_squared_cosine_with_the_prototype():
     method, labels = shifted("pfan"), torch.tensor([[0]])
-    method.reset("source", torch.tensor([[[5.0, 0]]]), labels)
-    moved = method.moved("source", torch.tensor([[[3.0, 4]]]), labels)
+    method.moved("source", torch.tensor([[[5.0, 0]]]), labels, new_round=True)
+    moved, known = method.moved("source", torch.tensor([[[3.0, 4]]]), labels, new_round=True)
     assert moved[0, 0].tolist() == pytest.approx([0.36 * 3 + 0.64 * 5, 0.36 * 4])
+    assert known.tolist() == [[True, False]]
 
 
 def test_pfan_keeps_fewer_target_images_as_mu_rises():
     def kept(mu):
-        method = shifted("pfan", 8, mu=mu, align_on="features")
-        train(method)
-        return method.rounds[-1]["kept_share"]
+        return train(shifted("pfan", 8, mu=mu))[-1]["kept_share"]
 
-    assert kept(0.1) > kept(0.8)
+    assert kept(0.1) > kept(1.6)
 
 
 @pytest.mark.parametrize(("align_on", "head"), [("logits", {"target_head0"}), ("features", set())])

@@ -35,6 +35,14 @@ def test_images_keep_their_labels_and_span_minus_one_to_one(tiny_digits):
     assert data.labels[:10].tolist() == list(range(10))  # SVHN's files call the digit 0 ten
 
 
+def test_the_mixed_source_holds_both_sets_with_their_labels(tiny_digits):
+    task = task_of(tiny_config(data={"source": "mnist+svhn", "image_size": 20}))
+    data = task.training
+    assert (len(data.source), len(task.validation.images)) == (80 + 100, 40 + 30)
+    taken = data.source.take(torch.arange(180)[None], torch.float32)[0]
+    assert torch.equal(taken.mean((1, 3)).argmax(1) // 2, data.labels)
+
+
 def test_usps_counts_its_labels_from_one(data_folder):
     (data_folder / "usps.bz2").write_bytes(bz2.compress(b"1 1:-1 2:1\n10 1:1 2:-1\n"))
     decoded = DIGITS["usps"].decode("train", 16, 1)

@@ -3,10 +3,13 @@
 import pytest
 import torch
 
-from benchmarks.plain_famcd import PlainFamcd
+from benchmarks.plain_famcd import PlainFamcd, make_encoder
+from tests.trainers.method_runs import train
 from tests.trainers.runs import tiny_config, trial_for
+from trainers.data.images import Shape
 from trainers.loop import Training
 from trainers.models.dropout import bind_dropout
+from trainers.models.famcd import FamcdNetwork
 from trainers.optim import Adam, Optimizer, Sgd
 from trainers.stack import Stack
 
@@ -27,10 +30,6 @@ def test_every_update_has_the_plain_gradients(
     )
     training = Training([config], [trial_for(config, tmp_path)])
     method, batch = training.method, training.group.batches[0]
-    # A fresh narrow encoder gives all images nearly the same features, and batch norm then
-    # magnifies their rounding. Larger weights keep images apart.
-    method.encoder.weights[0].mul_(2.5)
-    method.encoder.refresh()
     plain = PlainFamcd(lambda_fa, lambda_h, width=4, side=8)
     for stack, twin in zip(
         [method.encoder, *method.heads], [plain.encoder, *plain.heads], strict=True
@@ -68,6 +67,28 @@ def test_every_update_has_the_plain_gradients(
     assert len(found) == 2 + 1 + 4
     for ours, theirs in zip(found, expected, strict=True):
         assert (ours - theirs).norm() < 1e-4 * theirs.norm()
+
+
+def test_the_plain_network_starts_as_the_cpu_profiles_does():
+    torch.manual_seed(0)
+    ours = FamcdNetwork(width=16, init="identity").encoder(Shape(3, 16, 10))
+    convolutions = [
+        [layer for layer in network if isinstance(layer, torch.nn.Conv2d)]
+        for network in (ours, make_encoder(16))
+    ]
+    for position, pair in enumerate(zip(*convolutions, strict=True)):
+        for layer in pair:
+            noise, he = layer.weight.detach().clone(), (2 / (9 * layer.in_channels)) ** 0.5
+            if position:
+                noise[:, :, 1, 1] -= torch.eye(*noise.shape[:2])
+            assert noise.std() == pytest.approx(he / 2 if position else he, rel=0.1)
+            assert not layer.bias.any()
+
+
+def test_the_warm_up_takes_step_one_alone(tiny_digits, tmp_path):
+    config = tiny_config(method={"warmup_iterations": 2})
+    method = Training([config], [trial_for(config, tmp_path)]).method
+    assert ["discrepancy_loss" in terms for terms in train(method)] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import torch
 from tests.trainers.method_runs import blobs, on_features, small_config, train
 from tests.trainers.runs import run, weights
 from trainers import clustering
-from trainers.augment import JITTER, augmented
+from trainers.augment import JITTER, LEAST_CONTRAST, augmented, with_random_intensity
 from trainers.centroids import NO_CLASS
 from trainers.clustering import clusters, partition, whole
+from trainers.config import Config
 from trainers.sampling import BalancedRows
 
 HDBSCAN = partial(clusters, share=0.02, allow_single=False)
@@ -76,10 +77,36 @@ def test_augmentation_shifts_and_jitters_but_never_mirrors():
     assert 0.9 * JITTER < changed[:, 0].abs().max() < 1.01 * JITTER
 
 
+def test_frozen_features_get_dropout_that_keeps_their_mean():
+    changed = augmented(torch.ones(1, 100, 100), streams())
+    assert changed.unique().tolist() == [0, 2]
+    assert changed.mean() == pytest.approx(1, abs=0.03)
+
+
+def test_random_intensity_changes_its_share_of_the_images_and_keeps_their_range():
+    images = torch.tensor([-1.0, 1.0]).expand(1, 2000, 1, 2, 2)
+    dark, bright = with_random_intensity(images, streams(), 0.4)[0, :, 0, 0].unbind(1)
+    gains = (bright - dark) / 2
+    assert (gains != 1).float().mean() == pytest.approx(0.4, abs=0.03)
+    assert (gains < 0).float().mean() == pytest.approx(0.2, abs=0.03)
+    assert LEAST_CONTRAST <= gains.abs().min() < 1.1 * LEAST_CONTRAST
+    assert torch.cat([dark, bright]).abs().max() <= 1
+
+
+def test_a_backbone_aligns_its_features_and_gives_icl_the_source_unless_told_otherwise():
+    def method(model, **given):
+        return Config.model_validate({"method": {"name": "mpfan"} | given, "model": model}).method
+
+    digits, photos = method({}), method({"name": "timm"})
+    assert (digits.align_on, digits.icl_with_source) == ("logits", False)
+    assert (photos.align_on, photos.icl_with_source) == ("features", True)
+    assert method({"name": "timm"}, align_on="logits").align_on == "logits"
+
+
 @pytest.mark.parametrize(
     "change",
     [
-        {"mu": 0.4},
+        {"mu": 4.0},
         {"margin": 0.25},
         {"contrastive_weight": 0.0},
         {"centroid_weight": 0.0},
@@ -113,13 +140,14 @@ def test_mu_and_margin_act_on_images_too(change, tmp_path):
     assert not torch.equal(weights(published), weights(changed))
 
 
-def test_rounds_show_the_partitions_and_the_tightening_threshold():
+def test_rounds_show_the_partitions_and_a_threshold_that_holds():
     several, single = two_modes_a_class(), two_modes_a_class(partitions="single", pruning=False)
     for method in (several, single):
         train(method, ADAPTATION)
     rounds = several.alignment.rounds
     assert [found["source_partitions"] for found in rounds] == [4] * 9
-    assert rounds[0]["kept_share"] > 0.9 > 0.1 > rounds[-1]["kept_share"]
+    assert [found["threshold"].item() for found in rounds] == pytest.approx([0.67997] * 9, abs=1e-5)
+    assert 0.5 < rounds[-1]["kept_share"] < 1
     for found in single.alignment.rounds:
         assert (found["source_partitions"], found["kept_share"]) == (2, 1)
 
@@ -171,6 +199,8 @@ def test_a_run_reports_its_rounds_and_its_accuracy_before_icl(tmp_path):
     result = {name: value for step in with_icl.curve for name, value in step.items()}
     assert result["accuracy_before_icl"] == without.curve[-1]["target_accuracy"]
     assert result["accuracy_before_icl"] != result["target_accuracy"]
+    pretrained = next(step for step in with_icl.curve if step["iteration"] == 40)
+    assert result["accuracy_before_adaptation"] == pretrained["target_accuracy"]
     rounds = list(csv.DictReader((with_icl.dir / "rounds.csv").read_text().splitlines()))
     assert [found["source_partitions"] for found in rounds] == ["10", "10"]
     assert {"target_partitions", "kept_share", "margin_share"} <= rounds[0].keys() & result.keys()

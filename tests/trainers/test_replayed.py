@@ -73,6 +73,11 @@ def test_a_step_that_changes_over_time_is_refused(name, optim, problem):
         trainer.inputs(small_config(name, optim=optim, cuda_graph=True))
 
 
+def test_a_warm_up_is_refused():
+    with pytest.raises(BadSetting, match="warmup_iterations: 0"):
+        trainer.inputs(small_config("famcd", {"warmup_iterations": 1}, cuda_graph=True))
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @replayable

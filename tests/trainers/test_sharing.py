@@ -43,12 +43,13 @@ OTHER_VALUES = {
     "method.icl_stages": 0,
     "method.icl_length": 0.25,
     "method.icl_lr": 0.01,
+    "method.icl_with_source": True,
 }
 # Of runs with 4 iterations in their main phase, 1 of which is the warm-up.
 STAGE_ENDS = {
     "adda": {"pretrain": 3},
     "cycada": {"translate": 3, "pretrain": 5},
-    "mpfan": {"pretrain": 3, "warm-up": 5, "adapt": 7},
+    "mpfan": {"pretrain": 7, "warm-up": 9, "adapt": 11},
     "pfan": {"warm-up": 1},
 }
 

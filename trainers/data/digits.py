@@ -122,6 +122,14 @@ def _read_svhn(path: Path) -> Arrays:
     return arrays["X"].transpose(3, 2, 0, 1), np.where(labels == 10, 0, labels)
 
 
+def _read_mnist_and_svhn(images: Path, labels: Path, svhn: Path) -> Arrays:
+    """Both as SVHN is stored: in colour, at 32 pixels."""
+    grey, grey_labels = _read_mnist(images, labels)
+    colour, colour_labels = _read_svhn(svhn)
+    enlarged = _resized(grey, 32, 1).movedim(-1, 1).expand(-1, 3, -1, -1).numpy()
+    return np.concatenate([enlarged, colour]), np.concatenate([grey_labels, colour_labels])
+
+
 def _read_rows(path: Path) -> Arrays:
     """A square image a line, followed by its digit."""
     table = np.loadtxt(path, delimiter=",", dtype=np.float32)
@@ -158,6 +166,15 @@ DIGITS = {
         training_images=73_257,
         files={"train": ("train_32x32.mat",), "test": ("test_32x32.mat",)},
         read=_read_svhn,
+    ),
+    "mnist+svhn": Digits(
+        title="MNIST + SVHN",
+        training_images=133_257,
+        files={
+            "train": (*_mnist_files("train"), "train_32x32.mat"),
+            "test": (*_mnist_files("t10k"), "test_32x32.mat"),
+        },
+        read=_read_mnist_and_svhn,
     ),
     "mnist5k": Digits(
         title="MNIST-5k",

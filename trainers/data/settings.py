@@ -42,7 +42,7 @@ def has_photos(given: Mapping[str, Any]) -> bool:
 
 def task_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     source, target = _domains(given)
-    colour = has_photos(given) or "svhn" in (source, target)
+    colour = has_photos(given) or any("svhn" in name for name in (source, target))
     # The papers train on all their data.
     whole = source in OFFICE31 or (source in DIGITS and DIGITS[source].has_test_split)
     return DEFAULT_TASK | {

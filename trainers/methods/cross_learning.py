@@ -19,14 +19,16 @@ from trainers.sampling import drawn
 class CrossLearningSettings(MethodSettings):
     icl_stages: int = Field(2, ge=0)
     """0 turns Iterative Cross Learning off."""
-    icl_length: float = Field(0.5, gt=0)
+    icl_length: float = Field(0.3, gt=0)
     """The length of a stage, as a multiple of the adaptation's."""
-    icl_lr: float = Field(1e-4, gt=0)
-    """Of its Adam optimiser."""
+    icl_lr: float = Field(1e-3, gt=0)
+    """Of its Adam optimiser, with the `taper` schedule."""
+    icl_with_source: bool = False
+    """Each network also learns the labelled source, which a small target needs."""
 
 
 class CrossLearning(Method[CrossLearningSettings]):
-    """Sees only target images. Its features are those of its two networks, side by side."""
+    """Its features are those of its two networks, side by side."""
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -41,7 +43,7 @@ class CrossLearning(Method[CrossLearningSettings]):
         self.heads = group.heads(2, f"{stage}_head")
         for part in ("encoder0", "encoder1", "head0", "head1"):
             group.rename(f"{stage}_{part}", f"icl_{part}")
-        adam = Adam(lr=self.settings.icl_lr)
+        adam = Adam(lr=self.settings.icl_lr, schedule="taper")
         self.optimizer = group.optimizer(*self.encoders, *self.heads, settings=adam)
 
     def start_stage(self, teacher: Callable[[Tensor], Tensor]) -> None:
@@ -64,10 +66,12 @@ class CrossLearning(Method[CrossLearningSettings]):
         for encoder, head, half in zip(self.encoders, self.heads, self.halves, strict=True):
             picks = drawn(self.streams, torch.randint, half.shape[1], batch.target_rows.shape[1:])
             rows = half.gather(1, picks)
-            features = encoder(augmented(replace(batch, target_rows=rows).target, self.streams))
-            terms.append(
-                losses.classification(logits([head], features), self.labels.gather(1, rows))
-            )
+            images, labels = replace(batch, target_rows=rows).target, self.labels.gather(1, rows)
+            if self.settings.icl_with_source:
+                images = torch.cat([images, batch.source], 1)
+                labels = torch.cat([labels, batch.labels], 1)
+            features = encoder(augmented(images, self.streams))
+            terms.append(losses.classification(logits([head], features), labels))
         loss = terms[0] + terms[1]
         group.update(loss, self.optimizer)
         return {"loss": loss, "icl_loss": loss} | self.measured

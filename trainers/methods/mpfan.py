@@ -1,13 +1,14 @@
 """MPFAN (Sukhija et al.): ADDA that also aligns the partitions of each class, followed by ICL."""
 
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from trainers import adversarial, losses
+from trainers.adversarial import ramp
 from trainers.data.batches import Batch
 from trainers.group import Group
 from trainers.methods.base import Phase, Stage, Terms, logits, method_keys
@@ -20,13 +21,17 @@ from trainers.section import Count, Weight
 
 class MpfanSettings(CrossLearningSettings, PartitionSettings, TwoEncoderSettings):
     name: Literal["mpfan"] = "mpfan"
+    align_on: Literal["features", "logits"] = "logits"
+    """What the discriminator reads, and where the partitions lie."""
+    pretrain_length: float = Field(2.0, gt=0)
+    """The length of the source training, as a multiple of the adaptation's."""
     source_weight: Weight = 1.0
     """The weight of the source loss during adaptation. 0 freezes the source network."""
     balance_classes: bool = True
     """Draw equally many source images of each class."""
-    adversarial_weight: Weight = 1.0
+    adversarial_weight: Weight = 0.1
     """The weight of the target encoder's loss against the discriminator."""
-    warmup_epochs: Weight = 5.0
+    warmup_epochs: Weight = 1.0
     """Before the first round. At most half of the adaptation is spent on them."""
     align_every: Count = 100
     """The iterations of a round."""
@@ -34,10 +39,9 @@ class MpfanSettings(CrossLearningSettings, PartitionSettings, TwoEncoderSettings
     """How many images a class a round draws from each domain. null takes all."""
 
     defaults: ClassVar = {
-        "model": {"name": "lenet"},
-        # DANN's rate for pretrained layers, as all these are. At 0.01 the target encoder collapses.
-        "optim": {"name": "sgd", "lr": 1e-3, "schedule": "anneal"},
-        "train": {"batch_size": 128, "iterations": 10_000},
+        "model": {"name": "lenet", "block_norm": True},
+        "optim": {"name": "sgd", "lr": 0.01, "schedule": "anneal"},
+        "train": {"batch_size": 128, "iterations": 3000},
     }
     scalars: ClassVar = (
         *("source_weight", "adversarial_weight", "centroid_weight", "contrastive_weight"),
@@ -81,7 +85,11 @@ class Mpfan(TwoEncoders[MpfanSettings]):
                 *("centroid_weight", "centroid_momentum", "contrastive_weight"),
             ),
         ),
-        Stage(name="adapt", phase="adapt", then=method_keys("icl_stages", "icl_length", "icl_lr")),
+        Stage(
+            name="adapt",
+            phase="adapt",
+            then=method_keys("icl_stages", "icl_length", "icl_lr", "icl_with_source"),
+        ),
     )
 
     def phases(self) -> list[Phase]:
@@ -111,9 +119,8 @@ class Mpfan(TwoEncoders[MpfanSettings]):
 
         # Step 2: the discriminator, then the target encoder against it (Eq. 2).
         if settings.adversarial_weight:
-            aligned = partial(settings.aligned, self.heads)
-            target = aligned(self.target_encoder(batch.target))
-            terms |= self.train_discriminator(aligned(source), target)
+            target = self.aligned(self.target_encoder(batch.target))
+            terms |= self.train_discriminator(self.aligned(source), target)
             fooling = adversarial.fooling_loss(self.discriminator(target))
             loss = loss + self.adapt({"adversarial": fooling}, terms)
 
@@ -123,15 +130,18 @@ class Mpfan(TwoEncoders[MpfanSettings]):
             if (batch.index - warmup) % settings.align_every == 0:
                 self.start_round()
             target = self.target_encoder(batch.target)
-            parts, any_kept = self.alignment.losses(target, self.guesses(target))
+            parts, any_kept = self.alignment.losses(self.aligned(target), self.guesses(target))
             loss = loss + self.adapt(parts, terms, only=any_kept)
             terms |= self.alignment.rounds[-1]
         return terms | {"loss": loss}
 
+    def aligned(self, features: Tensor) -> Tensor:
+        return self.settings.aligned(self.heads, features)
+
     def adapt(self, parts: Terms, terms: Terms, only: Tensor | None = None) -> Tensor:
-        """Updates the target encoder on the weighted sum of `parts`, and notes them in `terms`."""
+        """Updates the target encoder on `parts`, weighted and ramped, and notes them in `terms`."""
         weighted = [self.group.scalar(f"{name}_weight") * part for name, part in parts.items()]
-        loss = torch.stack(weighted).sum(0)
+        loss = ramp(self.group.progress) * torch.stack(weighted).sum(0)
         self.group.update(loss, self.target_optimizer, only=only)
         terms.update({f"{name}_loss": part for name, part in parts.items()})
         return loss
@@ -141,11 +151,13 @@ class Mpfan(TwoEncoders[MpfanSettings]):
         rows = torch.cat(
             [subset(self.streams, own, limit) for own in rows_by_class(data.labels)], 1
         )
-        source = group.infer(self.encoder, data.source, rows)
+        source = group.infer(lambda images: self.aligned(self.encoder(images)), data.source, rows)
         every = torch.arange(len(data.target), device=group.device)
         target_rows = subset(self.streams, every, limit and limit * data.shape.classes)
         target = group.infer(self.target_encoder, data.target, target_rows)
-        self.alignment.start_round(source, data.labels[rows], target, self.guesses(target))
+        with torch.no_grad():
+            aligned = self.aligned(target)
+        self.alignment.start_round(source, data.labels[rows], aligned, self.guesses(target))
 
     @torch.no_grad()
     def guesses(self, features: Tensor) -> Tensor:

@@ -19,14 +19,14 @@ from trainers.state import captured, restored
 class PartitionSettings(MethodSettings):
     partitions: Literal["hdbscan", "single"] = "hdbscan"
     """`single` has one partition a class, at its mean."""
-    cluster_share: Fraction = 0.02
+    cluster_share: Fraction = 0.05
     """The smallest cluster, as a share of its class. It is never below 5 images."""
     allow_single_cluster: bool = False
     """HDBSCAN's option. With it a class nearly always gives one partition: its densest part."""
     pruning: bool = True
     """Align only the target images that resemble a source partition of their class."""
     mu: Weight = 0.8
-    """How fast the similarity that pruning asks for rises from round to round."""
+    """Pruning asks for a cosine similarity of sigmoid(μ) - 0.01."""
     centroid_weight: Weight = 1.0
     """The weight of the pull towards the nearest source partition of the same class."""
     centroid_momentum: Fraction = 0.7
@@ -53,9 +53,7 @@ class PartitionAlignment:
     def start_round(self, source: Tensor, labels: Tensor, target: Tensor, guesses: Tensor) -> None:
         found: Terms = {}
         self.rounds.append(found)
-        found["threshold"] = centroids.threshold(self.group.scalar("mu"), len(self.rounds) - 1)[
-            :, 0
-        ]
+        found["threshold"] = centroids.threshold(self.group.scalar("mu"))[:, 0]
         found |= self._cluster("source", source, labels)
         guesses = self._pruned(target, guesses)
         found["kept_share"] = (guesses != NO_CLASS).float().mean(1)
@@ -77,7 +75,8 @@ class PartitionAlignment:
         moved, terms = classes["target"].where(seen, NO_CLASS), {}
         if self.settings.centroid_weight:
             same = same_class(moved, classes["source"])
-            terms["centroid"] = centroids.centroid_loss(target, source, same)
+            shares = centroids.class_shares(owners, classes["target"])
+            terms["centroid"] = centroids.centroid_loss(target, source, same, shares)
         if self.settings.contrastive_weight:
             other, margin = other_class(moved, classes["source"]), self.group.scalar("margin")
             terms["contrastive"] = centroids.contrastive_loss(target, source, other, margin)

@@ -26,9 +26,11 @@ class PfanSettings(SemanticSettings):
     align_every: Count = 100
     """The iterations of a round."""
     mu: Weight = 0.8
-    """How fast the similarity that a target image needs rises from round to round."""
+    """A target image takes part if its cosine with a prototype reaches sigmoid(μ) - 0.01."""
     temperature: float = Field(1.8, gt=0)
     """Divides the source logits, so that the classifier saturates later."""
+    centroid_momentum: Fraction | None = None
+    """LAB"""
 
     scalars: ClassVar = (*SemanticSettings.scalars, "mu")
 
@@ -39,7 +41,6 @@ class Pfan(Reversal[PfanSettings]):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.prototypes: dict[str, dict[str, Tensor]] = {}
-        self.rounds: list[Terms] = []
 
     def warmup(self) -> int:
         return int(self.settings.warmup_share * self.group.iterations)
@@ -54,60 +55,54 @@ class Pfan(Reversal[PfanSettings]):
     )
 
     def step(self, batch: Batch) -> Terms:
-        settings, iterations = self.settings, self.group.iterations
-        warmup = self.warmup()
+        settings, warmup = self.settings, self.warmup()
         since = batch.index - warmup
-        adapts = settings.adapts and since >= 0
-        if adapts and since % settings.align_every == 0:
-            self.start_round()
-
         features = self.encoder(batch.source)
         softened = logits(self.heads, features) / settings.temperature
         classification = losses.classification(softened, batch.labels)
-        if not adapts:
+        if since < 0 or not settings.adapts:
             return self.descend(classification)
 
-        strength, domain, gap = ramp(since / (iterations - warmup)), None, None
+        strength, domain, gap = ramp(since / (self.group.iterations - warmup)), None, None
+        new_round = since % settings.align_every == 0
         source, target = settings.aligned(self.heads, features), self.aligned(batch.target)
-        guesses = self.guesses.gather(1, batch.target_rows)
+        prototypes, known = self.moved("source", source, batch.labels, new_round)
+        guesses = self.easy_labels(target, prototypes, known)
+        kept = guesses != NO_CLASS
         if settings.adversarial_weight:
-            domain = self.domain_loss(source, target, strength, kept=guesses != NO_CLASS)
+            domain = self.domain_loss(source, target, strength, kept)
         if settings.centroid_weight:
-            moved = (
-                self.moved("source", source, batch.labels),
-                self.moved("target", target, guesses),
-            )
-            gap = centroids.semantic_loss(*moved, self.shared_classes)
-        return self.descend(classification, domain, gap, strength) | self.rounds[-1]
+            target_prototypes, seen = self.moved("target", target, guesses, new_round)
+            gap = centroids.semantic_loss(prototypes, target_prototypes, seen)
+        terms = self.descend(classification, domain, gap, strength)
+        return terms | {"kept_share": kept.float().mean(1)}
 
-    def start_round(self) -> None:
-        """Label the easy target images by their most similar source prototype."""
-        group, data = self.group, self.group.data
-        source, target = (group.infer(self.aligned, d) for d in (data.source, data.target))
-        prototypes, known = self.reset("source", source, data.labels.expand(len(group), -1))
+    @torch.no_grad()
+    def easy_labels(self, target: Tensor, prototypes: Tensor, known: Tensor) -> Tensor:
+        """The class of the most similar source prototype, if it is similar enough."""
         cosines = centroids.cosines(target, prototypes).where(known.unsqueeze(1), -1)
         similarity, guesses = cosines.max(-1)
-        easy = similarity >= centroids.threshold(group.scalar("mu"), len(self.rounds))
-        self.guesses = guesses.where(easy, NO_CLASS)
-        _, self.shared_classes = self.reset("target", target, self.guesses)
-        self.rounds.append({"kept_share": easy.float().mean(1)})
+        return guesses.where(similarity >= centroids.threshold(self.group.scalar("mu")), NO_CLASS)
 
-    def reset(self, domain: str, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def moved(
+        self, domain: str, features: Tensor, labels: Tensor, new_round: bool
+    ) -> tuple[Tensor, Tensor]:
+        """c = ρ² a + (1 - ρ²) c, where a averages the round's batch means and ρ = cos(a, c).
+
+        Also tells which classes have had any rows so far.
+        """
         means, seen = centroids.class_means(features, labels, self.group.data.shape.classes)
         zeros = torch.zeros_like(means)
-        self.prototypes[domain] = {"global": means, "sum": zeros, "batches": zeros[..., :1]}
-        return means, seen
-
-    def moved(self, domain: str, features: Tensor, labels: Tensor) -> Tensor:
-        """c = ρ² a + (1 - ρ²) c, where a averages the round's batch means and ρ = cos(a, c)."""
-        old = self.prototypes[domain]
-        means, seen = centroids.class_means(features, labels, self.group.data.shape.classes)
+        old = self.prototypes.setdefault(domain, {"global": zeros, "known": torch.zeros_like(seen)})
+        if new_round:
+            old.update({"sum": zeros, "batches": zeros[..., :1]})
         total, batches = old["sum"] + means, old["batches"] + seen.unsqueeze(-1)
         average = total / batches.clamp_min(1)
-        rho = F.cosine_similarity(average.detach(), old["global"], dim=-1).unsqueeze(-1)
-        moved = centroids.moving_average(old["global"], average, seen, 1 - rho.square())
+        start = old["global"].where(old["known"].unsqueeze(-1), average.detach())
+        rho = F.cosine_similarity(average.detach(), start, dim=-1).unsqueeze(-1)
+        moved = centroids.moving_average(start, average, seen, 1 - rho.square())
+        if self.settings.centroid_momentum is not None:
+            moved = centroids.moving_average(start, means, seen, self.settings.centroid_momentum)
         old.update({"global": moved.detach(), "sum": total.detach(), "batches": batches})
-        return moved
-
-    def tables(self) -> dict[str, list[Terms]]:
-        return {"rounds": self.rounds}
+        old["known"] = old["known"] | seen
+        return moved, old["known"]

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from trainers import losses
@@ -15,6 +16,8 @@ from trainers.section import Count
 class ThreeStepSettings(MethodSettings):
     generator_steps: Count = 4
     """How often step 3 is repeated on a batch."""
+    warmup_iterations: int = Field(0, ge=0)
+    """The first iterations, which take step 1 alone."""
 
     defaults: ClassVar[Defaults] = {
         "model": {"name": "mcd"},
@@ -42,6 +45,8 @@ class ThreeSteps[S: ThreeStepSettings](Method[S]):
         # Step 1: everything learns the source (FAMCD, Eq. 1).
         terms = self.first_step_terms(batch, self.encoder(batch.source))
         update(terms["loss"], self.encoder_optimizer, self.head_optimizer)
+        if batch.index < self.settings.warmup_iterations:
+            return terms
 
         # Step 2: the heads learn to disagree on the target (Eq. 6).
         with torch.no_grad():

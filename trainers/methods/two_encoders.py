@@ -6,6 +6,7 @@ from pydantic import Field
 from torch import Tensor
 
 from trainers import adversarial, losses
+from trainers.augment import with_random_intensity
 from trainers.data.batches import Batch
 from trainers.group import Group
 from trainers.methods.base import Method, Phase, Stage, Terms, logits, method_keys
@@ -22,6 +23,8 @@ class TwoEncoderSettings(DiscriminatorSettings):
     pretrain_lr: float = Field(1e-3, gt=0)
     """Of its Adam optimiser."""
     pretrain_weight_decay: Weight = 2.5e-5
+    intensity_share: float = Field(0.0, ge=0, le=1)
+    """The share of its images that get a random contrast, polarity and brightness."""
 
 
 def pretraining_stage(*later: str) -> Stage:
@@ -41,21 +44,25 @@ class TwoEncoders[S: TwoEncoderSettings](Method[S]):
         adam = Adam(lr=self.settings.pretrain_lr, weight_decay=self.settings.pretrain_weight_decay)
         self.pretrain_optimizer = group.optimizer(self.encoder, *self.heads, settings=adam)
         self.discriminator_optimizer = group.optimizer(self.discriminator)
+        self.intensity_streams = group.streams("intensity")
         self.adapting = False
 
     def scaled(self, length: float) -> int:
         return math.ceil(round(length * self.group.iterations, 6))
 
     def pretraining(self) -> Phase:
-        return Phase("pretrain", self.scaled(self.settings.pretrain_length), self.pretrain)
+        length = self.scaled(self.settings.pretrain_length)
+        return Phase("pretrain", length, self.pretrain, accuracy_as="accuracy_before_adaptation")
 
     def unused_so_far(self) -> set[str]:
         optimizers = {"discriminator_optimizer", "source_optimizer", "target_optimizer"}
         return set() if self.adapting else {"target_encoder", "discriminator", *optimizers}
 
     def pretrain(self, batch: Batch) -> Terms:
-        features = self.encoder(self.source_images(batch))
-        loss = losses.classification(logits(self.heads, features), batch.labels)
+        images = self.source_images(batch)
+        if share := self.settings.intensity_share:
+            images = with_random_intensity(images, self.intensity_streams, share)
+        loss = losses.classification(logits(self.heads, self.encoder(images)), batch.labels)
         self.group.update(loss, self.pretrain_optimizer)
         return {"loss": loss, "classification_loss": loss}
 

@@ -49,6 +49,8 @@ class Backbone(Network):
     bottleneck: Count = 256
     """The units of the new linear layer whose output the methods align."""
 
+    method_defaults: ClassVar = {"align_on": "features", "icl_with_source": True}
+
     @abstractmethod
     def trunk(self, pretrained: bool) -> Trunk: ...
 

@@ -18,6 +18,8 @@ class Network(Section):
     smallest_image: ClassVar[int]
     data_defaults: ClassVar[Mapping[str, Any]] = {}
     """How the network's authors prepare images, where that is the same for every task."""
+    method_defaults: ClassVar[Mapping[str, Any]] = {}
+    """They take the place of a method's own, where it has these settings."""
 
     @classmethod
     def defaults_for(cls, data: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The network of FAMCD (Pulakurthi et al., 2022)."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
+import torch
 from torch import nn
 
 from trainers.data.images import Shape
@@ -15,6 +16,9 @@ class FamcdNetwork(Network):
     """The channels of the first convolution. All other layers scale with it."""
     block_norm: bool = False
     """Batch norm before each pooling."""
+    init: Literal["he", "identity"] = "he"
+    """Of the convolutions. `identity` starts each after the first as the identity plus half of
+    He's noise, with which a narrow network learns from its first iterations."""
 
     smallest_image: ClassVar = 8
 
@@ -23,7 +27,7 @@ class FamcdNetwork(Network):
 
     def encoder(self, shape: Shape) -> nn.Module:
         width = self.width
-        return nn.Sequential(
+        encoder = nn.Sequential(
             *self._block(shape.channels, width),
             *self._block(width, 2 * width),
             *self._block(2 * width, 4 * width),
@@ -32,6 +36,8 @@ class FamcdNetwork(Network):
             nn.BatchNorm2d(8 * width),
             Flatten(),
         )
+        self._initialise([layer for layer in encoder if isinstance(layer, nn.Conv2d)])
+        return encoder
 
     def head(self, shape: Shape) -> nn.Module:
         width = self.width
@@ -44,6 +50,15 @@ class FamcdNetwork(Network):
             relu(),
             nn.Linear(16 * width, shape.classes),
         )
+
+    @torch.no_grad()
+    def _initialise(self, convolutions: list[nn.Conv2d]) -> None:
+        """With PyTorch's default, seven plain convolutions stay at chance for hundreds of steps."""
+        for position, layer in enumerate(convolutions):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            nn.init.zeros_(cast(torch.Tensor, layer.bias))
+            if position and self.init == "identity":
+                layer.weight.mul_(0.5).add_(nn.init.dirac_(torch.empty_like(layer.weight)))
 
     def _block(self, inputs: int, channels: int) -> list[nn.Module]:
         pool = nn.MaxPool2d(2)
