@@ -74,6 +74,8 @@ class Config(Section):
         if photos and network and issubclass(network, Backbone):
             data_defaults["augment"] = not config["model"].get("freeze_backbone")
         config["data"] = {**task_defaults(config["data"]), **data_defaults, **config["data"]}
+        task = str(config["data"]["source"]), str(config["data"]["target"])
+        config["method"] = {**method.Settings.task_defaults.get(task, {}), **config["method"]}
         if network:
             config["model"] = {**network.defaults_for(config["data"]), **config["model"]}
             known = network.method_defaults.keys() & method.Settings.model_fields

@@ -64,7 +64,7 @@ def test_the_centroid_term_closes_the_gap_between_centroids(name):
 
 
 def test_pfan_weighs_a_batch_by_its_squared_cosine_with_the_prototype():
-    method, labels = shifted("pfan"), torch.tensor([[0]])
+    method, labels = shifted("pfan", centroid_momentum=None), torch.tensor([[0]])
     method.moved("source", torch.tensor([[[5.0, 0]]]), labels, new_round=True)
     moved, known = method.moved("source", torch.tensor([[[3.0, 4]]]), labels, new_round=True)
     assert moved[0, 0].tolist() == pytest.approx([0.36 * 3 + 0.64 * 5, 0.36 * 4])

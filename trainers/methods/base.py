@@ -27,6 +27,8 @@ class MethodSettings(Section):
 
     defaults: ClassVar[Defaults]
     """The method's own values for the sections `model`, `optim` and `train`."""
+    task_defaults: ClassVar[Mapping[tuple[str, str], Mapping[str, Any]]] = {}
+    """Its own fields' defaults for a source and a target that need other ones."""
     scalars: ClassVar[tuple[str, ...]] = ()
     """The fields that may differ within a group. The method reads them by `group.scalar`."""
     labels: ClassVar[Mapping[str, str]] = {}

@@ -43,6 +43,8 @@ class MpfanSettings(CrossLearningSettings, PartitionSettings, TwoEncoderSettings
         "optim": {"name": "sgd", "lr": 0.01, "schedule": "anneal"},
         "train": {"batch_size": 128, "iterations": 3000},
     }
+    # MNIST is all white on black, and half of SVHN is dark on light.
+    task_defaults: ClassVar = {("mnist", "svhn"): {"intensity_share": 1.0}}
     scalars: ClassVar = (
         *("source_weight", "adversarial_weight", "centroid_weight", "contrastive_weight"),
         *("mu", "margin"),

@@ -24,13 +24,13 @@ class PfanSettings(SemanticSettings):
     warmup_share: Fraction = 0.2
     """The share of the run that trains on the source alone."""
     align_every: Count = 100
-    """The iterations of a round."""
+    """The iterations of a round, over which the paper's rule averages."""
     mu: Weight = 0.8
     """A target image takes part if its cosine with a prototype reaches sigmoid(μ) - 0.01."""
     temperature: float = Field(1.8, gt=0)
     """Divides the source logits, so that the classifier saturates later."""
-    centroid_momentum: Fraction | None = None
-    """LAB"""
+    centroid_momentum: Fraction | None = 0.7
+    """The share of a prototype that outlasts a batch, as in MSTN. null takes the paper's rule."""
 
     scalars: ClassVar = (*SemanticSettings.scalars, "mu")
 
@@ -87,22 +87,23 @@ class Pfan(Reversal[PfanSettings]):
     def moved(
         self, domain: str, features: Tensor, labels: Tensor, new_round: bool
     ) -> tuple[Tensor, Tensor]:
-        """c = ρ² a + (1 - ρ²) c, where a averages the round's batch means and ρ = cos(a, c).
+        """Moves the prototypes by a batch. Also tells which classes have had any rows so far.
 
-        Also tells which classes have had any rows so far.
+        The paper's rule is c = ρ² a + (1 - ρ²) c, where a averages the round's batch means and
+        ρ = cos(a, c).
         """
         means, seen = centroids.class_means(features, labels, self.group.data.shape.classes)
         zeros = torch.zeros_like(means)
         old = self.prototypes.setdefault(domain, {"global": zeros, "known": torch.zeros_like(seen)})
-        if new_round:
-            old.update({"sum": zeros, "batches": zeros[..., :1]})
-        total, batches = old["sum"] + means, old["batches"] + seen.unsqueeze(-1)
-        average = total / batches.clamp_min(1)
-        start = old["global"].where(old["known"].unsqueeze(-1), average.detach())
-        rho = F.cosine_similarity(average.detach(), start, dim=-1).unsqueeze(-1)
-        moved = centroids.moving_average(start, average, seen, 1 - rho.square())
-        if self.settings.centroid_momentum is not None:
-            moved = centroids.moving_average(start, means, seen, self.settings.centroid_momentum)
-        old.update({"global": moved.detach(), "sum": total.detach(), "batches": batches})
-        old["known"] = old["known"] | seen
+        start = old["global"].where(old["known"].unsqueeze(-1), means.detach())
+        momentum: float | Tensor | None = self.settings.centroid_momentum
+        if momentum is None:
+            if new_round:
+                old.update({"sum": zeros, "batches": zeros[..., :1]})
+            total, batches = old["sum"] + means, old["batches"] + seen.unsqueeze(-1)
+            old.update({"sum": total.detach(), "batches": batches})
+            means = total / batches.clamp_min(1)
+            momentum = 1 - F.cosine_similarity(means.detach(), start, dim=-1).unsqueeze(-1).square()
+        moved = centroids.moving_average(start, means, seen, momentum)
+        old.update({"global": moved.detach(), "known": old["known"] | seen})
         return moved, old["known"]
