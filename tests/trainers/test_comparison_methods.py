@@ -71,6 +71,13 @@ def test_pfan_weighs_a_batch_by_its_squared_cosine_with_the_prototype():
     assert known.tolist() == [[True, False]]
 
 
+def test_pfan_moves_a_prototype_three_tenths_of_the_way_by_default():
+    method, labels = shifted("pfan"), torch.tensor([[0]])
+    method.moved("source", torch.tensor([[[1.0, 0.0]]]), labels, True)
+    prototypes, _ = method.moved("source", torch.tensor([[[0.0, 2.0]]]), labels, False)
+    assert prototypes[0, 0].tolist() == pytest.approx([0.7, 0.6])
+
+
 def test_pfan_keeps_fewer_target_images_as_mu_rises():
     def kept(mu):
         return train(shifted("pfan", 8, mu=mu))[-1]["kept_share"]

@@ -23,20 +23,23 @@ every_method = pytest.mark.parametrize("name", METHODS)
 GANS = {"cogan": "model.name", "cycada": "model.freeze_backbone"}
 PRETRAINING = {"name": "adam", "lr": 1e-3, "beta1": 0.9, "weight_decay": 2.5e-5}
 NO_TERMS = {"adversarial_weight": 0.0, "centroid_weight": 0.0}
+PLAIN_PRETRAINING = {"pretrain_length": 1.0, "intensity_share": 0.0}
 SWITCHED_OFF = {
-    "adda": {"align_features": False},
+    "adda": PLAIN_PRETRAINING | {"align_features": False},
     "cogan": {"adversarial_weight": 0.0, "classification_weight": 1.0},
     "cycada": {
         "translation_length": 0.0,
         "align_features": False,
-        "pretrain_length": 1.0,
+        **PLAIN_PRETRAINING,
         "pretrain_lr": 1e-3,
         "pretrain_weight_decay": 2.5e-5,
     },
     "dann": {"adversarial_weight": 0.0},
     "famcd": {"lambda_fa": 0.0, "lambda_h": 0.0},
     "mmcd": {"heads": 2},
-    "mpfan": NO_TERMS | {"contrastive_weight": 0.0, "source_weight": 0.0, "icl_stages": 0},
+    "mpfan": NO_TERMS
+    | PLAIN_PRETRAINING
+    | {"contrastive_weight": 0.0, "source_weight": 0.0, "icl_stages": 0},
     "mstn": NO_TERMS,
     "pfan": NO_TERMS | {"temperature": 1.0},
 }

@@ -132,7 +132,7 @@ def test_each_setting_changes_the_target_encoder_from_its_default(change):
 
 
 @pytest.mark.usefixtures("tiny_digits")
-@pytest.mark.parametrize("change", [{"mu": 0.4}, {"margin": 0.25}], ids=["mu", "margin"])
+@pytest.mark.parametrize("change", [{"mu": 4.0}, {"margin": 0.25}], ids=["mu", "margin"])
 def test_mu_and_margin_act_on_images_too(change, tmp_path):
     trained = {"icl_stages": 0, "pretrain_length": 4.0, "pretrain_lr": 0.01, "align_every": 1}
     published = run(small_config("mpfan", trained, iterations=10), tmp_path / "published")
@@ -204,3 +204,12 @@ def test_a_run_reports_its_rounds_and_its_accuracy_before_icl(tmp_path):
     rounds = list(csv.DictReader((with_icl.dir / "rounds.csv").read_text().splitlines()))
     assert [found["source_partitions"] for found in rounds] == ["10", "10"]
     assert {"target_partitions", "kept_share", "margin_share"} <= rounds[0].keys() & result.keys()
+
+
+def test_only_mnist_to_svhn_varies_the_intensity_unless_asked():
+    def share(source, target, **given):
+        config = {"method": {"name": "mpfan"} | given, "data": {"source": source, "target": target}}
+        return Config.model_validate(config).method.intensity_share
+
+    assert [share("mnist", "svhn"), share("svhn", "mnist"), share("mnist", "usps")] == [1, 0, 0]
+    assert share("mnist", "svhn", intensity_share=0.0) == 0
