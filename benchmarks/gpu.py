@@ -18,7 +18,7 @@ from threading import Barrier
 import torch
 
 from benchmarks.step import SIZES, Contender, Size
-from trainers.replayed import WARM_UP
+from trainers.engine.cuda_graph import WARM_UP
 
 PLAIN, TUNED, DEFAULT = Contender("plain"), Contender("tuned"), Contender("sweeper")
 BF16 = Contender("sweeper", precision="bf16")

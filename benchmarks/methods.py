@@ -16,8 +16,8 @@ import torch
 
 from sweeper.trial import Trial
 from trainers.config import Config
-from trainers.hardware import keep_freed_memory
-from trainers.loop import Training
+from trainers.engine.hardware import keep_freed_memory
+from trainers.loop.train import Training
 from trainers.methods import METHODS
 from trainers.uda import inputs
 
@@ -58,7 +58,7 @@ def measure(config: Config, folder: Path) -> tuple[float, float]:
         object.__setattr__(phase, "step", clocked(phase.step))
     for iteration in range(training.iterations):
         training.advance(iteration)
-    training.keep_files()
+    training.save_artifacts()
     return time.process_time() - start, in_steps
 
 

@@ -19,10 +19,10 @@ from benchmarks.plain_famcd import BATCH, CLASSES, SIDE, WIDTH, PlainFamcd
 from trainers.config import Config
 from trainers.data.batches import TrainingData
 from trainers.data.images import Images, Shape
-from trainers.group import Group
-from trainers.hardware import DTYPES, keep_freed_memory, resolve_precision
+from trainers.engine.cuda_graph import with_cuda_graph
+from trainers.engine.group import Group
+from trainers.engine.hardware import DTYPES, keep_freed_memory, resolve_precision
 from trainers.methods.famcd import Famcd
-from trainers.replayed import phases_of
 
 Step = Callable[[], object]
 
@@ -68,8 +68,8 @@ class Contender:
         )
         dtype = DTYPES[resolve_precision(self.precision, device)]
         group = Group([config] * self.runs, [0] * self.runs, data, device, dtype)
-        (phase,), iterations = phases_of(Famcd(group)), count()
-        return lambda: phase.step(group.batches[next(iterations)])
+        step, iterations = with_cuda_graph(Famcd(group).step, group), count()
+        return lambda: step(group.batches[next(iterations)])
 
 
 SIZES = {"cpu": Size(WIDTH, SIDE, BATCH), "paper": Size(64, 32, 128)}

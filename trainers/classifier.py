@@ -1,4 +1,4 @@
-"""A model that a run has kept, ready to label new images."""
+"""Loads a model that a run has saved, to label new images."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,11 +12,11 @@ from trainers.data.batches import TrainingData
 from trainers.data.image_folder import read_images
 from trainers.data.images import Shape
 from trainers.data.task import images_of
-from trainers.group import Group
-from trainers.kept import MODEL_FILE
+from trainers.engine.group import Group
+from trainers.loop.artifacts import MODEL_FILE
 from trainers.methods import METHODS
 from trainers.models.backbones import Backbone
-from trainers.pretrained import Pretrained
+from trainers.models.pretrained import Pretrained
 
 type Files = Sequence[str | Path] | Path
 """Several, or one."""
@@ -39,7 +39,7 @@ class Classifier:
             network.load_state_dict(saved["networks"][name])
 
     def probabilities(self, files: Files) -> np.ndarray:
-        """As [files, classes], for image files of any size."""
+        """Returns class probabilities as [files, classes], for image files of any size."""
         files = [files] if isinstance(files, str | Path) else files
         data, network = self.config.data, self.config.model
         kind, chunks = "pixels", read_images([*map(Path, files)], data.stored_size, data.channels)
@@ -53,7 +53,7 @@ class Classifier:
         return [self.classes[label] for label in self.probabilities(files).argmax(1)]
 
     def _blank(self, shape: Shape) -> TrainingData:
-        """A method is built for a task, so it gets one batch of nothing."""
+        """Returns one batch of empty images, because a method cannot be built without data."""
         rows = max(self.config.train.batch_size, shape.classes)
         kind = "features" if shape.features else "pixels"
         images = images_of({kind: torch.empty(rows, 0)}, self.config.data)

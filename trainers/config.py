@@ -1,59 +1,31 @@
 """The settings of a run. A validated config has every default filled in."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from trainers.data.settings import DataSettings, has_photos, task_defaults
+from trainers.data.settings import has_photos, task_defaults
+from trainers.engine.config import BaseConfig
 from trainers.methods import METHODS, AnyMethodSettings
-from trainers.models import NETWORKS, AnyNetwork
+from trainers.models import NETWORKS
 from trainers.models.backbones import Backbone
-from trainers.optim import Adam, Sgd
-from trainers.section import Count, Section
+from trainers.section import Section
 
 DEFAULT_METHOD = "famcd"
-DEFAULT_EPOCHS = 20
 PHOTO_NETWORK = {"name": "timm"}
 
 
-class TrainSettings(Section):
-    epochs: Count | None = None
-    """An epoch is the full batches of the smaller domain."""
-    iterations: Count | None = None
-    """When given, the run's length in place of `epochs`."""
-    batch_size: int = Field(128, ge=2)
-    """Images from each domain."""
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 on a CPU that computes it natively, and fp32 elsewhere."""
-    cuda_graph: bool = False
-    """On a GPU, record a step once and replay it."""
-    keep_model: bool = False
-    """Save the trained networks as model.pt in the run's folder."""
-    keep_predictions: bool = False
-    """Save predictions.npz and embedding.npz there."""
-
-    @model_validator(mode="after")
-    def _keep_one_length(self) -> Self:
-        epochs = None if self.iterations else self.epochs or DEFAULT_EPOCHS
-        object.__setattr__(self, "epochs", epochs)
-        return self
-
-    def length(self, per_epoch: int) -> int:
-        return self.iterations or per_epoch * (self.epochs or DEFAULT_EPOCHS)
-
-
-class Config(Section):
+class Config(BaseConfig):
     method: AnyMethodSettings
-    data: DataSettings
-    model: AnyNetwork
-    optim: Annotated[Adam | Sgd, Field(discriminator="name")]
-    train: TrainSettings
 
     @model_validator(mode="before")
     @classmethod
     def _fill_defaults(cls, given: Any) -> Any:
-        """Method and task choose the defaults. Malformed values pass, for their fields to name."""
+        """Fills in the defaults of the method, the network and the task.
+
+        Malformed values pass through, so that their own fields report them.
+        """
         if not isinstance(given, Mapping):
             return given
         config: dict[str, Any] = {name: {} for name in cls.model_fields}
@@ -87,12 +59,12 @@ class Config(Section):
 
 
 def _under(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """A method's defaults hold for its own optimiser or network, not for another one."""
+    """Adds a method's defaults, which hold only for its own optimiser or network."""
     same_kind = given.get("name", defaults["name"]) == defaults["name"]
     return {**defaults, **given} if same_kind else dict(given)
 
 
 def _under_length(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """Epochs that are asked for win over a method's default number of iterations."""
+    """Adds a method's default length. Epochs that are asked for win over its iterations."""
     overruled = {"iterations": None} if given.get("epochs") is not None else {}
     return {**defaults, **overruled, **given}

@@ -1,4 +1,4 @@
-"""What all sections of the config share."""
+"""Defines what all sections of the config share."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -23,10 +23,10 @@ class Section(BaseModel):
 
 
 def name_of(section: type[Section]) -> str:
-    """The value of `name` that selects a section from its union."""
+    """Returns the value of `name` that selects a section from its union."""
     return str(section.model_fields["name"].default)
 
 
 def one_of(sections: Iterable[type[Section]]) -> Any:
-    """The type of a field that holds any one of these sections, chosen by its `name`."""
+    """Returns the type of a field that holds any one of these sections, chosen by its `name`."""
     return Annotated[reduce(or_, sections), Field(discriminator="name")]

@@ -121,6 +121,7 @@ def test_a_method_does_not_depend_on_the_code_of_the_others(project):
     read = {
         name.removeprefix("{trainer}/") for name in project.store.manifest(record.manifest).files
     }
-    assert {"trainers/loop.py", "trainers/methods/dann.py"} <= read
-    assert "trainers/methods/famcd.py" not in read
+    assert {"trainers/loop/train.py", "trainers/methods/dann.py"} <= read
+    assert "trainers/methods/reversal.py" in read
+    assert not read & {"trainers/methods/famcd.py", "trainers/planning/labels.py"}
     assert all(name.startswith("trainers/") for name in read)

@@ -6,7 +6,7 @@ from tests.trainers.runs import tiny_config
 from trainers.config import Config
 from trainers.data.batches import TrainingData
 from trainers.data.images import Features, Shape
-from trainers.group import Group
+from trainers.engine.group import Group
 from trainers.methods import METHODS
 
 SMALL = {

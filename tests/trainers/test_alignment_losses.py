@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch import tensor
 
-from trainers import adversarial, centroids
-from trainers.centroids import NO_CLASS, other_class, same_class
+from trainers.losses import adversarial, centroids
+from trainers.losses.centroids import NO_CLASS, other_class, same_class
 
 LN3 = math.log(3)  # the logit of 3/4
 

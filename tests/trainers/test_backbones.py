@@ -13,7 +13,7 @@ from tests.trainers.runs import prepared, run, run_interrupted, task_of, tiny_co
 from trainers.classifier import Classifier
 from trainers.config import Config
 from trainers.data.images import Shape
-from trainers.loop import Training
+from trainers.loop.train import Training
 from trainers.models.backbones import AlexNet, Timm
 from trainers.uda import trainer
 

@@ -5,13 +5,13 @@ import torch
 
 from tests.trainers.method_runs import blobs, on_features, small_config, train
 from tests.trainers.runs import trial_for
-from trainers.adversarial import domain_loss
 from trainers.data.images import Shape
-from trainers.loop import Training
-from trainers.methods.translation import POOL_SIZE
+from trainers.engine.optim import Adam
+from trainers.loop.train import Training
+from trainers.losses.adversarial import domain_loss
+from trainers.methods.cycada.translation import POOL_SIZE
 from trainers.models.cogan import NOISE_SIZE, generator_end, generator_trunk
 from trainers.models.cycada import patch_discriminator, translator
-from trainers.optim import Adam
 
 LABELS = torch.arange(64) % 2
 
@@ -65,16 +65,18 @@ def test_the_centroid_term_closes_the_gap_between_centroids(name):
 
 def test_pfan_weighs_a_batch_by_its_squared_cosine_with_the_prototype():
     method, labels = shifted("pfan", centroid_momentum=None), torch.tensor([[0]])
-    method.moved("source", torch.tensor([[[5.0, 0]]]), labels, new_round=True)
-    moved, known = method.moved("source", torch.tensor([[[3.0, 4]]]), labels, new_round=True)
+    method.update_centroids("source", torch.tensor([[[5.0, 0]]]), labels, new_round=True)
+    moved, known = method.update_centroids(
+        "source", torch.tensor([[[3.0, 4]]]), labels, new_round=True
+    )
     assert moved[0, 0].tolist() == pytest.approx([0.36 * 3 + 0.64 * 5, 0.36 * 4])
     assert known.tolist() == [[True, False]]
 
 
 def test_pfan_moves_a_prototype_three_tenths_of_the_way_by_default():
     method, labels = shifted("pfan"), torch.tensor([[0]])
-    method.moved("source", torch.tensor([[[1.0, 0.0]]]), labels, True)
-    prototypes, _ = method.moved("source", torch.tensor([[[0.0, 2.0]]]), labels, False)
+    method.update_centroids("source", torch.tensor([[[1.0, 0.0]]]), labels, True)
+    prototypes, _ = method.update_centroids("source", torch.tensor([[[0.0, 2.0]]]), labels, False)
     assert prototypes[0, 0].tolist() == pytest.approx([0.7, 0.6])
 
 

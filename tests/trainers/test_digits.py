@@ -72,7 +72,7 @@ def test_imbalance_thins_both_target_splits_geometrically(tiny_digits):
 
 def test_an_epoch_repeats_no_image_and_the_next_is_shuffled_anew(tiny_digits):
     batches = Batches(task_of(tiny_config()).training, [0], 16, torch.float32)
-    first, second = ([batches[5 * e + i].target_rows for i in range(5)] for e in range(2))
+    first, second = ([batches[5 * e + i].target_indices for i in range(5)] for e in range(2))
     assert sorted(torch.cat(first, 1)[0].tolist()) == list(range(80))
     assert not torch.equal(first[0], second[0])
 

@@ -13,7 +13,7 @@ from tests.trainers.method_runs import blobs, on_features, small_config, train
 from tests.trainers.runs import run, run_interrupted, task_of, trial_for, weights, write_mnist
 from trainers.classifier import Classifier
 from trainers.config import Config
-from trainers.loop import Training
+from trainers.loop.train import Training
 from trainers.methods import METHODS
 from trainers.uda import trainer
 

@@ -9,12 +9,12 @@ from torch import nn
 
 from trainers.config import Config
 from trainers.data.images import Shape
-from trainers.fused import Fused
-from trainers.grouping import group_kind, group_limit
-from trainers.layouts import BatchFirst, BatchLast
+from trainers.engine.fused import Fused
+from trainers.engine.layouts import BatchFirst, BatchLast
+from trainers.engine.stack import Stack
 from trainers.models import NETWORKS
 from trainers.models.dropout import bind_dropout
-from trainers.stack import Stack
+from trainers.planning.groups import group_kind, group_limit
 
 LAYOUTS = pytest.mark.parametrize("layout", [BatchFirst(), BatchLast()], ids=["first", "last"])
 

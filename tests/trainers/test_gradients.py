@@ -7,11 +7,11 @@ from benchmarks.plain_famcd import PlainFamcd, make_encoder
 from tests.trainers.method_runs import train
 from tests.trainers.runs import tiny_config, trial_for
 from trainers.data.images import Shape
-from trainers.loop import Training
+from trainers.engine.optim import Adam, Optimizer, Sgd
+from trainers.engine.stack import Stack
+from trainers.loop.train import Training
 from trainers.models.dropout import bind_dropout
 from trainers.models.famcd import FamcdNetwork
-from trainers.optim import Adam, Optimizer, Sgd
-from trainers.stack import Stack
 
 
 def flat(tensors):

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests.trainers.runs import run, run_interrupted, tiny_config, trial_for, weights, write_mnist
-from trainers.evaluation import report_points
-from trainers.hardware import DTYPES
+from trainers.engine.hardware import DTYPES
+from trainers.loop.evaluation import report_points
 from trainers.uda import trainer
 
 pytestmark = pytest.mark.usefixtures("tiny_digits")

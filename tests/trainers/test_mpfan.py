@@ -6,12 +6,12 @@ import torch
 
 from tests.trainers.method_runs import blobs, on_features, small_config, train
 from tests.trainers.runs import run, weights
-from trainers import clustering
-from trainers.augment import JITTER, LEAST_CONTRAST, augmented, with_random_intensity
-from trainers.centroids import NO_CLASS
-from trainers.clustering import clusters, partition, whole
 from trainers.config import Config
-from trainers.sampling import BalancedRows
+from trainers.data.augment import JITTER, LEAST_CONTRAST, augmented, with_random_intensity
+from trainers.losses.centroids import NO_CLASS
+from trainers.methods.mpfan import clustering
+from trainers.methods.mpfan.clustering import clusters, partition, whole
+from trainers.methods.mpfan.sampling import ClassBalancedSampler
 
 HDBSCAN = partial(clusters, share=0.02, allow_single=False)
 ADAPTATION = slice(2)
@@ -62,7 +62,7 @@ def test_runs_with_fewer_partitions_are_padded():
 
 def test_balanced_rows_cover_each_class_equally():
     labels = torch.tensor([3] * 50 + [0] * 2 + [1])
-    rows = BalancedRows(labels, streams(2), batch_size=60).draw()
+    rows = ClassBalancedSampler(labels, streams(2), batch_size=60).draw()
     assert [own.bincount().tolist() for own in labels[rows]] == [[20, 20, 0, 20]] * 2
     assert set(rows[0].tolist()) >= {50, 51, 52}
 
@@ -173,7 +173,7 @@ def test_icl_keeps_agreed_labels_and_draws_the_others_at_random():
     icl, target = method.icl, method.group.data.target
     train(method, slice(3))
     assert sorted(torch.cat(icl.halves, 1)[0].tolist()) == list(range(160))
-    first, second = method.group.infer(icl.votes, target)[0].unbind(-1)
+    first, second = method.group.infer(icl.predicted_classes, target)[0].unbind(-1)
     old = icl.encoders[0].weights[0].clone()
 
     icl.start_stage(teacher=None)
@@ -186,9 +186,9 @@ def test_icl_keeps_agreed_labels_and_draws_the_others_at_random():
 def test_icl_learns_the_labels_of_the_adapted_network():
     method = two_modes_a_class(icl_lr=0.02, icl_length=2.0)
     train(method)
-    guesses = method.group.infer(method.predict, method.group.data.target)[0].argmax(-1)
-    assert method.successor is method.icl
-    assert (guesses == torch.arange(160) % 2).float().mean() > 0.9
+    pseudo_labels = method.group.infer(method.predict, method.group.data.target)[0].argmax(-1)
+    assert method.active_icl is method.icl
+    assert (pseudo_labels == torch.arange(160) % 2).float().mean() > 0.9
 
 
 @pytest.mark.usefixtures("tiny_digits")

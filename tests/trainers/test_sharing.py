@@ -15,7 +15,7 @@ from trainers.methods import METHODS
 pytestmark = pytest.mark.usefixtures("tiny_digits")
 HEAD = "trainer: uda\nmetric: {name: target_accuracy, mode: max}\n"
 STAGED = [name for name, method in METHODS.items() if method.stages]
-OPEN_ENDED = [name for name, method in METHODS.items() if method.open_ended]
+EXTENDABLE = [name for name, method in METHODS.items() if method.extendable]
 OTHER_VALUES = {
     "optim": {"name": "sgd", "lr": 0.02, "weight_decay": 0.1, "schedule": "taper"},
     "method.discriminator_width": 6,
@@ -122,7 +122,7 @@ def lengthened(folder, config, length):
     return outcome
 
 
-@pytest.mark.parametrize("name", OPEN_ENDED)
+@pytest.mark.parametrize("name", EXTENDABLE)
 def test_a_longer_run_goes_on_from_a_kept_one_to_the_same_result(name, tmp_path):
     """The longer run's last report averages over iterations 9 and 10, one from each sitting."""
     config = small_config(name, iterations=9)

@@ -1,1 +1,1 @@
-"""From the files of a data set to batches on the device."""
+"""Turns the files of a data set into batches on the device."""

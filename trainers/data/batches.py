@@ -1,4 +1,4 @@
-"""The batches of an iteration, which follow from the seed and the iteration's number alone."""
+"""Builds each iteration's batches from the seed and the iteration's number alone."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from torch import Tensor
 
 from sweeper.errors import BadSetting
 from trainers.data.images import Images, Shape
-from trainers.seeds import stream
+from trainers.data.seeds import stream
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """All the data that a method can reach. The target has no labels."""
+    """Holds all the data that a method can reach. The target has no labels."""
 
     source: Images
     labels: Tensor
@@ -30,21 +30,21 @@ class Batch:
     dtype: torch.dtype
     index: int
     """The iteration's number within its phase."""
-    source_rows: Tensor
-    target_rows: Tensor
+    source_indices: Tensor
+    target_indices: Tensor
     seeds: Sequence[int] = ()
 
     @cached_property
     def source(self) -> Tensor:
-        return self.data.source.take(self.source_rows, self.dtype, self._crops("source"))
+        return self.data.source.take(self.source_indices, self.dtype, self._crops("source"))
 
     @cached_property
     def labels(self) -> Tensor:
-        return self.data.labels[self.source_rows]
+        return self.data.labels[self.source_indices]
 
     @cached_property
     def target(self) -> Tensor:
-        return self.data.target.take(self.target_rows, self.dtype, self._crops("target"))
+        return self.data.target.take(self.target_indices, self.dtype, self._crops("target"))
 
     def _crops(self, domain: str) -> Iterator[torch.Generator]:
         return (stream(seed, f"crops/{domain}/{self.index}") for seed in self.seeds)
@@ -69,8 +69,8 @@ class Batches:
             self._source_order = self._shuffled(self.data.source, f"source/{epoch}")
             self._target_order = self._shuffled(self.data.target, f"target/{epoch}")
         rows = slice(position * self.size, (position + 1) * self.size)
-        source_rows, target_rows = self._source_order[:, rows], self._target_order[:, rows]
-        return Batch(self.data, self.dtype, index, source_rows, target_rows, self.seeds)
+        source_indices, target_indices = self._source_order[:, rows], self._target_order[:, rows]
+        return Batch(self.data, self.dtype, index, source_indices, target_indices, self.seeds)
 
     def _shuffled(self, images: Images, purpose: str) -> Tensor:
         seeds = self.seeds if len(set(self.seeds)) > 1 else self.seeds[:1]

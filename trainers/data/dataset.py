@@ -1,4 +1,4 @@
-"""What a data set is, whichever files hold it."""
+"""Defines the interface of a data set, whichever files hold it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from torch import Tensor
 type Split = Literal["train", "test"]
 
 
-class Unusable(Exception):
+class DatasetError(Exception):
     """A data set's files are missing or damaged. The caller knows which setting named them."""
 
 
@@ -28,12 +28,12 @@ class Dataset(ABC):
     @property
     @abstractmethod
     def classes(self) -> list[str]:
-        """Their names, in the order of the labels. None at all for images without labels."""
+        """Returns the class names in the order of the labels, or none for unlabelled images."""
 
     @property
     @abstractmethod
     def class_sizes(self) -> list[int]:
-        """The training images of each class, as far as that is known without decoding them."""
+        """Returns the size of each class, as far as that is known without decoding the images."""
 
     @property
     def has_test_split(self) -> bool:
@@ -41,7 +41,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def content(self, split: Split) -> object:
-        """JSON-like data that changes whenever the split's images or labels do."""
+        """Returns JSON-like data that changes whenever the split's images or labels do."""
 
     @abstractmethod
     def decode(self, split: Split, side: int, channels: int) -> Decoded: ...

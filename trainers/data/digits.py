@@ -1,4 +1,4 @@
-"""The digit data sets: their files, and how to read them."""
+"""Lists the digit data sets, and reads their files."""
 
 import bz2
 import gzip
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainers.data.dataset import Dataset, Decoded, Split, Unusable
+from trainers.data.dataset import Dataset, DatasetError, Decoded, Split
 from trainers.data.folders import data_folder, file_digest
 
 CLASSES = 10
@@ -67,9 +67,9 @@ class Digits(Dataset):
     def paths(self, split: Split) -> list[Path]:
         return [_or_unzipped(self._folder() / name) for name in self.files[split]]
 
-    def _unreadable(self, split: Split, error: Exception) -> Unusable:
+    def _unreadable(self, split: Split, error: Exception) -> DatasetError:
         files = " and ".join(map(str, self.paths(split)))
-        return Unusable(
+        return DatasetError(
             f"cannot read {self.title} from {files} ({error}). "
             "Put an undamaged copy there, or delete it to have it downloaded again."
         )
@@ -123,7 +123,7 @@ def _read_svhn(path: Path) -> Arrays:
 
 
 def _read_mnist_and_svhn(images: Path, labels: Path, svhn: Path) -> Arrays:
-    """Both as SVHN is stored: in colour, at 32 pixels."""
+    """Reads both data sets in SVHN's form: in colour, at 32 pixels."""
     grey, grey_labels = _read_mnist(images, labels)
     colour, colour_labels = _read_svhn(svhn)
     enlarged = _resized(grey, 32, 1).movedim(-1, 1).expand(-1, 3, -1, -1).numpy()
@@ -131,14 +131,14 @@ def _read_mnist_and_svhn(images: Path, labels: Path, svhn: Path) -> Arrays:
 
 
 def _read_rows(path: Path) -> Arrays:
-    """A square image a line, followed by its digit."""
+    """Reads a CSV file in which each line is a square image followed by its digit."""
     table = np.loadtxt(path, delimiter=",", dtype=np.float32)
     side = math.isqrt(table.shape[1] - 1)
     return table[:, :-1].reshape(-1, 1, side, side), table[:, -1]
 
 
 def _read_optdigits(path: Path) -> Arrays:
-    """Its digits fill their frame; MNIST's have 20 pixels of 28. These get the same margin."""
+    """Reads optdigits and adds MNIST's margin, where a digit takes 20 pixels of 28."""
     counts, labels = _read_rows(path)
     boxes = F.interpolate(torch.tensor(counts) * (255 / 16), 20, mode="bilinear")
     return F.pad(boxes, (4, 4, 4, 4)).numpy(), labels

@@ -1,4 +1,4 @@
-"""Fetching a data set's file from where torchvision knows it to be."""
+"""Downloads a data set's files from the addresses that torchvision has."""
 
 import socket
 import tempfile
@@ -17,7 +17,7 @@ class DownloadFailed(Exception):
 
 
 def download_missing(wanted: Mapping[Path, str]) -> None:
-    """`wanted` has each file with the config key that asks for it."""
+    """Downloads the files that are missing. `wanted` maps each to the config key that needs it."""
     for path, key in wanted.items():
         try:
             if not path.exists():
@@ -33,7 +33,7 @@ def download_missing(wanted: Mapping[Path, str]) -> None:
 
 
 def _addresses(filename: str) -> list[tuple[str, str]]:
-    """The URLs of a file, each with the checksum to expect."""
+    """Returns the URLs of a file, each with the checksum to expect."""
     from torchvision.datasets import MNIST, SVHN, USPS
 
     known = [*USPS.split_list.values(), *SVHN.split_list.values()]
@@ -44,7 +44,7 @@ def _addresses(filename: str) -> list[tuple[str, str]]:
 
 
 def _download(path: Path) -> None:
-    """The file appears whole or not at all: a partial one would later be read as it is."""
+    """Downloads a file atomically, because a partial one would later be read as it is."""
     from torchvision.datasets import utils
 
     reasons = []
@@ -65,7 +65,7 @@ def _download(path: Path) -> None:
 
 @contextmanager
 def network_timeout() -> Iterator[None]:
-    """torchvision sets none, and a firewall that drops packets would hang it for minutes."""
+    """Sets a socket timeout, since torchvision has none and a firewall could hang it."""
     before = socket.getdefaulttimeout()
     socket.setdefaulttimeout(TIMEOUT_SECONDS)
     try:

@@ -1,4 +1,4 @@
-"""Where data sets and their decoded copies live, and how they are recognised."""
+"""Locates data sets and their decoded copies, and identifies files by content."""
 
 import os
 from functools import cache
@@ -16,7 +16,7 @@ def data_folder() -> Path:
 
 
 def prepared_file(name: str) -> Path:
-    """Beside the data, so that it is shared as the data is; if that is read-only, in the cache."""
+    """Returns a path beside the data, or in the user's cache if the data's folder is read-only."""
     preferred = data_folder() / "prepared" / name
     nearest = next(folder for folder in preferred.parents if folder.exists())
     if preferred.exists() or os.access(nearest, os.W_OK):
@@ -25,7 +25,7 @@ def prepared_file(name: str) -> Path:
 
 
 def file_digest(path: Path | str) -> str:
-    """Every cell of a study asks, so a file is hashed again only when it has changed."""
+    """Returns a digest of the content. A file is hashed again only when it has changed."""
     status = os.stat(path)  # noqa: PTH116 (a Path for each of a folder's images is slow)
     return _digest_of_version(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

@@ -1,4 +1,4 @@
-"""A folder of image files: one subfolder a class, or no subfolders and no labels."""
+"""Reads a folder of images, which has a subfolder for each class or else no labels."""
 
 import os
 from collections import Counter
@@ -12,7 +12,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from trainers.data.dataset import Dataset, Decoded, Split, Unusable
+from trainers.data.dataset import Dataset, DatasetError, Decoded, Split
 from trainers.data.folders import file_digest
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
@@ -25,16 +25,18 @@ class ImageFolder(Dataset):
 
     @cached_property
     def files(self) -> list[str]:
-        """Relative to the folder, in the order of the rows."""
+        """Returns the images' paths relative to the folder, in the data set's order."""
         try:
             files = list(_images_under(str(self.root)))
         except OSError as error:
-            raise Unusable(f"cannot list {self.root}: {error}") from error
+            raise DatasetError(f"cannot list {self.root}: {error}") from error
         if not files:
-            raise Unusable(f"{self.root} holds no images ({', '.join(SUFFIXES)})")
+            raise DatasetError(f"{self.root} holds no images ({', '.join(SUFFIXES)})")
         loose = [file for file in files if "/" not in file]
         if 0 < len(loose) < len(files):
-            raise Unusable(f"{self.root / loose[0]} lies beside the class folders, in none of them")
+            raise DatasetError(
+                f"{self.root / loose[0]} lies beside the class folders, in none of them"
+            )
         return files
 
     @cached_property
@@ -53,7 +55,9 @@ class ImageFolder(Dataset):
         try:
             return [[file, file_digest(f"{self.root}/{file}")] for file in self.files]
         except OSError as error:
-            raise Unusable(f"cannot read the image {error.filename}: {error.strerror}") from error
+            raise DatasetError(
+                f"cannot read the image {error.filename}: {error.strerror}"
+            ) from error
 
     def decode(self, split: Split, side: int, channels: int) -> Decoded:
         labels = torch.repeat_interleave(torch.tensor(self.class_sizes)) if self.classes else None
@@ -77,7 +81,7 @@ def _read_image(path: Path, side: int, channels: int) -> np.ndarray:
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             image = image.convert("RGB" if channels == 3 else "L")
     except Exception as error:  # each format's decoder has errors of its own
-        raise Unusable(f"cannot read the image {path} ({error})") from error
+        raise DatasetError(f"cannot read the image {path} ({error})") from error
     return np.atleast_3d(np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)))
 
 

@@ -1,4 +1,4 @@
-"""Decoded images, resident on the device or mapped from their cache file."""
+"""Holds decoded images, resident on the device or mapped from their cache file."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Shape:
-    """What a network must know of a task."""
+    """Holds what a network must know of a task."""
 
     channels: int
     side: int
@@ -37,14 +37,14 @@ class Images:
         return len(self.pixels if self.chosen is None else self.chosen)
 
     def subset(self, rows: Tensor) -> Self:
-        """Copies nothing, so that a mapped file stays on disk."""
+        """Selects images without copying them, so that a mapped file stays on disk."""
         rows = rows.to(self.pixels.device)
         return replace(self, chosen=rows if self.chosen is None else self.chosen[rows])
 
     def take(
         self, rows: Tensor, dtype: torch.dtype, streams: Iterable[torch.Generator] = ()
     ) -> Tensor:
-        """For rows [runs, n], images [runs, n, channels, side, side] in [-1, 1], channels last.
+        """Returns the images at indices [runs, n], as [runs, n, channels, side, side] in [-1, 1].
 
         Crops are central, or drawn from `streams`, one a run. Rows that are expanded over the runs
         give images that are.
@@ -66,7 +66,7 @@ class Images:
 
 
 class Features(Images):
-    """A frozen backbone's view of the images: `take` gives [runs, n, features]."""
+    """Holds a frozen backbone's features of the images, so `take` gives [runs, n, features]."""
 
     def take(
         self, rows: Tensor, dtype: torch.dtype, streams: Iterable[torch.Generator] = ()

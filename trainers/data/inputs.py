@@ -1,4 +1,4 @@
-"""A task's files, as sweeper identifies and prepares them before any run starts."""
+"""Lists a task's files, which sweeper identifies and prepares before any run starts."""
 
 from pathlib import Path
 
@@ -6,10 +6,10 @@ from sweeper.errors import BadSetting
 from sweeper.trainer import Input
 from trainers.data.batches import check_batch_size
 from trainers.data.catalogue import find_dataset
-from trainers.data.dataset import Dataset, Split, Unusable
+from trainers.data.dataset import Dataset, DatasetError, Split
 from trainers.data.digits import Digits
 from trainers.data.download import download_missing
-from trainers.data.prepare import FrozenBackbone, Preparation, blaming
+from trainers.data.prepare import FrozenBackbone, Preparation, as_bad_setting
 from trainers.data.settings import DataSettings
 from trainers.data.subsets import held_out_sizes, skewed_sizes
 
@@ -20,11 +20,11 @@ SOURCE_TEST, TARGET_TEST = "source_test", "target_test"
 def task_inputs(
     data: DataSettings, batch_size: int, backbone: FrozenBackbone | None = None
 ) -> dict[str, Input]:
-    with blaming(SOURCE):
+    with as_bad_setting(SOURCE):
         source = find_dataset(data.source)
         if len(source.classes) < 2:
-            raise Unusable(f"{data.source} needs two or more subfolders of images, one a class")
-    with blaming(TARGET):
+            raise DatasetError(f"{data.source} needs two or more subfolders of images, one a class")
+    with as_bad_setting(TARGET):
         target = find_dataset(data.target)
         _check_classes(source, target)
     _check_sizes(source, target, data, batch_size)
@@ -58,7 +58,7 @@ def _check_classes(source: Dataset, target: Dataset) -> None:
         for domain, one, other in (("source", source, target), ("target", target, source))
         if (names := sorted(set(one.classes) - set(other.classes)))
     ]
-    raise Unusable(
+    raise DatasetError(
         f"the domains must have the same classes, but {' and '.join(differences)}. "
         "A target without labels has its images directly in its folder.",
     )

@@ -1,4 +1,4 @@
-"""Decoding and resizing one split of a data set, once, into a file that workers map."""
+"""Decodes and resizes a split of a data set once, into a file that workers map."""
 
 import sys
 import tempfile
@@ -17,7 +17,7 @@ from torch import Tensor
 from sweeper.errors import BadSetting
 from sweeper.store.content import digest_of
 from sweeper.store.files import atomic_write
-from trainers.data.dataset import Dataset, Split, Unusable
+from trainers.data.dataset import Dataset, DatasetError, Split
 from trainers.data.folders import prepared_file
 
 VERSION = 2
@@ -43,7 +43,7 @@ class Preparation:
 
     @cached_property
     def digest(self) -> str:
-        with blaming(self.key):
+        with as_bad_setting(self.key):
             content = self.dataset.content(self.split)
         backbone = self.backbone and self.backbone.digest
         return digest_of([VERSION, content, self.side, self.channels, backbone])
@@ -64,10 +64,10 @@ class Preparation:
 
 
 @contextmanager
-def blaming(key: str) -> Iterator[None]:
+def as_bad_setting(key: str) -> Iterator[None]:
     try:
         yield
-    except Unusable as error:
+    except DatasetError as error:
         raise BadSetting(key, str(error)) from error
 
 
@@ -76,10 +76,10 @@ def cache_file(kind: str, digest: str) -> Path:
 
 
 def cached(key: str, path: Path, contents: Callable[[Path], dict[str, Any]]) -> Path:
-    """Write the file unless it is there and whole. `contents` gets a folder for scratch files."""
+    """Writes the file unless it is there and whole. `contents` gets a folder for scratch files."""
     if not _is_whole(path):
         try:
-            with blaming(key), atomic_write(path) as file:
+            with as_bad_setting(key), atomic_write(path) as file:
                 torch.save(contents(path.parent), file)
         except OSError as error:
             raise BadSetting(key, f"cannot write {path}: {error}") from error
@@ -87,7 +87,7 @@ def cached(key: str, path: Path, contents: Callable[[Path], dict[str, Any]]) -> 
 
 
 def read_prepared(path: Path) -> dict[str, Any]:
-    """Mapped, so that the workers of a machine share one copy, which need not fit in memory."""
+    """Maps the file, so that a machine's workers share one copy, which need not fit in memory."""
     return torch.load(path, mmap=True, weights_only=True)
 
 

@@ -31,7 +31,10 @@ class DataSettings(Section):
 
     @property
     def stored_size(self) -> int:
-        """Crops of 224 and of 227 both come from 256."""
+        """Returns the side at which images are stored.
+
+        Crops of 224 and of 227 both come from 256.
+        """
         larger = self.image_size * 8 // 7 // 4 * 4
         return max(self.image_size, larger) if self.augment else self.image_size
 

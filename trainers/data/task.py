@@ -1,4 +1,4 @@
-"""A task as a worker loads it. Here the target's labels are parted from what training sees."""
+"""Loads a task in a worker, and separates the target's labels from what training sees."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -85,7 +85,10 @@ def _target(file: Mapping[str, Any], data: DataSettings) -> tuple[Images, Tensor
 
 @lru_cache(maxsize=4)
 def _resident(path: Path, device: torch.device) -> dict[str, Any]:
-    """Outlives the run, for the next one on this worker. A file's name covers its content."""
+    """Loads a prepared file, and keeps it for this worker's next run.
+
+    Its name covers its content.
+    """
     memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
     fits = path.stat().st_size < RESIDENT_SHARE * memory
     return {

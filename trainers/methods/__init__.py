@@ -1,16 +1,16 @@
-"""The registry of methods. The imports are spelt out because the code digest follows them."""
+"""Lists the methods that `method.name` can choose."""
 
 from typing import TYPE_CHECKING, Any
 
 from trainers.methods.adda import Adda
 from trainers.methods.base import Method, MethodSettings
 from trainers.methods.cogan import Cogan
-from trainers.methods.cycada import Cycada
+from trainers.methods.cycada.method import Cycada
 from trainers.methods.dann import Dann
 from trainers.methods.famcd import Famcd
 from trainers.methods.mcd import Mcd
 from trainers.methods.mmcd import Mmcd
-from trainers.methods.mpfan import Mpfan
+from trainers.methods.mpfan.method import Mpfan
 from trainers.methods.mstn import Mstn
 from trainers.methods.pfan import Pfan
 from trainers.methods.source_only import SourceOnly

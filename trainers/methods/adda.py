@@ -5,10 +5,10 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
-from trainers import adversarial
 from trainers.data.batches import Batch
-from trainers.group import Group
-from trainers.methods.base import Phase, Terms, mean_prediction
+from trainers.engine.group import Group, Terms
+from trainers.losses import adversarial
+from trainers.methods.base import Phase, mean_prediction
 from trainers.methods.two_encoders import TwoEncoders, TwoEncoderSettings, pretraining_stage
 
 
@@ -30,7 +30,7 @@ class AddaSettings(FrozenSourceSettings):
 
 
 class FrozenSource[S: FrozenSourceSettings](TwoEncoders[S]):
-    """ADDA's procedure, with which CyCADA ends."""
+    """Implements ADDA's procedure, with which CyCADA ends."""
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -59,7 +59,7 @@ class FrozenSource[S: FrozenSourceSettings](TwoEncoders[S]):
         return terms | {"loss": loss}
 
     def may_adapt(self, terms: Terms) -> Tensor | None:
-        """The runs whose target network takes this step. None is all."""
+        """Tells which runs' target networks take this step. None means all."""
         return None
 
     def classify(self, features: Tensor) -> Tensor:

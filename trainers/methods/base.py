@@ -1,24 +1,20 @@
-"""What a method is: settings, state, and phases of update steps."""
+"""Defines a method: its settings, its state, and its phases of update steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor
 
 from trainers.data.batches import Batch
-from trainers.group import Group
+from trainers.engine.group import Group, Terms
+from trainers.engine.stack import Stack
+from trainers.engine.state import state_of, with_state
+from trainers.models.base import Network
 from trainers.section import Section
-from trainers.stack import Stack
-from trainers.state import captured, restored
 
-if TYPE_CHECKING:
-    from trainers.config import Config
-
-type Terms = dict[str, Tensor]
-"""What a step measured, by metric name, one value a run. It includes `loss`."""
 type Defaults = Mapping[str, Mapping[str, Any]]
 
 
@@ -31,11 +27,9 @@ class MethodSettings(Section):
     """Its own fields' defaults for a source and a target that need other ones."""
     scalars: ClassVar[tuple[str, ...]] = ()
     """The fields that may differ within a group. The method reads them by `group.scalar`."""
-    labels: ClassVar[Mapping[str, str]] = {}
-    """How figures name the method's keys and metrics."""
 
-    def check(self, config: Config) -> None:
-        """Raise `BadSetting` if the method cannot work with the other sections."""
+    def check(self, model: Network) -> None:
+        """Raises `BadSetting` if the method cannot work with this network."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +43,7 @@ class Phase:
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
-    """A run from its start up to a point. Runs that differ only in later settings share it."""
+    """Marks the start of a run up to a point. Runs that differ only in later settings share it."""
 
     name: str
     phase: str
@@ -74,9 +68,9 @@ class Method[S: MethodSettings](ABC):
     Settings: ClassVar[type[MethodSettings]]
     stages: ClassVar[tuple[Stage, ...]] = ()
     """In the order in which they end."""
-    open_ended: ClassVar[bool] = False
+    extendable: ClassVar[bool] = False
     """It has one phase, whose steps ignore its length, so a longer run can go on from a shorter."""
-    replayable: ClassVar[bool] = False
+    supports_cuda_graph: ClassVar[bool] = False
     """Every step makes the same calls on the same memory, and reads no value back."""
     trains_alone: ClassVar[bool] = False
     """Its networks read generated images, through which one run's NaN could reach its group."""
@@ -90,49 +84,66 @@ class Method[S: MethodSettings](ABC):
 
     @property
     def settings(self) -> S:
-        """What the runs share. Of a scalar, it tells only whether it is zero."""
+        """Returns the settings that the runs share.
+
+        Of a scalar, they tell only whether it is zero.
+        """
         return cast(S, self.group.config.method)
 
     def phases(self) -> list[Phase]:
         return [Phase("train", self.group.iterations, self.step)]
 
+    def stage_ends(self) -> dict[str, int]:
+        """Returns the iteration at which each stage ends.
+
+        A phase's last iteration is never shared, because a run that ends there adds its validators.
+        """
+        ends, start = {}, 0
+        for phase in self.phases():
+            for stage in self.stages:
+                if stage.phase == phase.name:
+                    length = stage.length(self) if stage.length else phase.iterations - 1
+                    ends[stage.name] = start + length
+            start += phase.iterations
+        return ends
+
     @abstractmethod
     def step(self, batch: Batch) -> Terms: ...
 
     def features(self, images: Tensor) -> Tensor:
-        """How the network that predicts for the target sees images, as [runs, rows, features]."""
+        """Returns the features of the network that predicts for the target, [runs, rows, size]."""
         return self.encoder(images)
 
     def source_features(self, images: Tensor) -> Tensor:
-        """Differs from `features` where a method keeps an encoder for each domain."""
+        """Returns the source encoder's features, which differ where each domain has an encoder."""
         return self.features(images)
 
     def classify(self, features: Tensor) -> Tensor:
-        """Class probabilities from `features`, as [runs, rows, classes]."""
+        """Returns class probabilities from `features`, as [runs, rows, classes]."""
         return mean_prediction(self.heads, features)
 
     def predict(self, images: Tensor) -> Tensor:
         return self.classify(self.features(images))
 
     def tables(self) -> dict[str, list[Terms]]:
-        """Diagnostics as rows. Each table becomes `<name>.csv` in the run's folder."""
+        """Returns diagnostic tables, each of which becomes `<name>.csv` in the run's folder."""
         return {}
 
     def unused_so_far(self) -> set[str]:
-        """Attributes that are still as they were built. Checkpoints leave them out, so that runs
+        """Names the attributes that are still as built. Checkpoints leave them out, so that runs
         whose later settings build them differently can share a stage."""
         return set()
 
     def state_dict(self) -> dict[str, Any]:
         left_out = {"group", *self.unused_so_far()}
-        return captured({name: value for name, value in vars(self).items() if name not in left_out})
+        return state_of({name: value for name, value in vars(self).items() if name not in left_out})
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        vars(self).update(restored(vars(self), state, self.group.device))
+        vars(self).update(with_state(vars(self), state, self.group.device))
 
 
 def logits(heads: Sequence[Stack], features: Tensor) -> Tensor:
-    """As [heads, runs, rows, classes], in fp32."""
+    """Returns the heads' logits as [heads, runs, rows, classes], in fp32."""
     return torch.stack([head(features) for head in heads]).float()
 
 

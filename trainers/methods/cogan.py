@@ -1,24 +1,23 @@
 """CoGAN (Liu and Tuzel, 2016): a GAN for each domain, tied in all but their outermost layers."""
 
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Literal, cast
+from typing import ClassVar, Literal, cast
 
 import torch
 from torch import Tensor, nn
 
 from sweeper.errors import BadSetting
-from trainers import adversarial, losses
 from trainers.data.batches import Batch
-from trainers.group import Group
-from trainers.methods.base import Method, MethodSettings, Terms, logits, mean_prediction
+from trainers.data.seeds import sample_per_run
+from trainers.engine.group import Group, Terms
+from trainers.engine.stack import Stack
+from trainers.losses import adversarial
+from trainers.losses.classification import cross_entropy
+from trainers.methods.base import Method, MethodSettings, logits, mean_prediction
 from trainers.models.backbones import Backbone
+from trainers.models.base import Network
 from trainers.models.cogan import NOISE_SIZE, generator_end, generator_trunk
-from trainers.sampling import drawn
 from trainers.section import Count, Weight
-from trainers.stack import Stack
-
-if TYPE_CHECKING:
-    from trainers.config import Config
 
 DOMAINS = ("source", "target")
 
@@ -40,8 +39,8 @@ class CoganSettings(MethodSettings):
     }
     scalars: ClassVar = ("adversarial_weight", "classification_weight", "coupling_weight")
 
-    def check(self, config: Config) -> None:
-        if isinstance(config.model, Backbone):
+    def check(self, model: Network) -> None:
+        if isinstance(model, Backbone):
             raise BadSetting(
                 "model.name", "CoGAN needs a network that is not pretrained: try cogan"
             )
@@ -52,7 +51,7 @@ class Cogan(Method[CoganSettings]):
 
     Settings = CoganSettings
     trains_alone = True
-    open_ended = True
+    extendable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -69,7 +68,7 @@ class Cogan(Method[CoganSettings]):
         self.streams = group.streams("noise")
 
     def encoder_part(self, name: str, layers: slice) -> Stack:
-        """With the initial weights that every method's encoder has, so that runs pair."""
+        """Builds some layers of the encoder, with the initial weights of every other method."""
         build = partial(self.group.config.model.encoder, self.group.data.shape)
         part = self.group.network("encoder", lambda: cast(nn.Sequential, build())[layers])
         self.group.rename("encoder", name)
@@ -78,7 +77,7 @@ class Cogan(Method[CoganSettings]):
     def step(self, batch: Batch) -> Terms:
         scalar, rows = self.group.scalar, batch.source.shape[1]
         source = self.source_features(batch.source)
-        classification = losses.classification(logits(self.heads, source), batch.labels)
+        classification = cross_entropy(logits(self.heads, source), batch.labels)
         loss = scalar("classification_weight") * classification
         if not self.settings.adversarial_weight:
             self.group.update(loss, self.optimizer)
@@ -99,11 +98,11 @@ class Cogan(Method[CoganSettings]):
         return terms | {"loss": loss, "classification_loss": classification}
 
     def fakes(self, rows: int) -> dict[str, Tensor]:
-        shared = self.trunk(drawn(self.streams, torch.randn, rows, NOISE_SIZE))
+        shared = self.trunk(sample_per_run(self.streams, torch.randn, rows, NOISE_SIZE))
         return {domain: end(shared) for domain, end in self.ends.items()}
 
     def paired_features(self, images: dict[str, Tensor]) -> Tensor:
-        """The source's rows, then the target's."""
+        """Returns the features of the source's images, followed by the target's."""
         return torch.cat([self.body(self.stems[d](images[d])) for d in DOMAINS], 1)
 
     def features(self, images: Tensor) -> Tensor:

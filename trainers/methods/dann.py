@@ -2,10 +2,11 @@
 
 from typing import ClassVar, Literal
 
-from trainers import losses
-from trainers.adversarial import ramp
 from trainers.data.batches import Batch
-from trainers.methods.base import Terms, logits
+from trainers.engine.group import Terms
+from trainers.losses.adversarial import ramp
+from trainers.losses.classification import cross_entropy
+from trainers.methods.base import logits
 from trainers.methods.reversal import Reversal, ReversalSettings
 from trainers.section import Weight
 
@@ -27,10 +28,10 @@ class Dann(Reversal[DannSettings]):
 
     def step(self, batch: Batch) -> Terms:
         features = self.encoder(batch.source)
-        classification = losses.classification(logits(self.heads, features), batch.labels)
+        classification = cross_entropy(logits(self.heads, features), batch.labels)
         if not self.settings.adversarial_weight:
-            return self.descend(classification)
+            return self.update_jointly(classification)
         source, target = self.settings.aligned(self.heads, features), self.aligned(batch.target)
         # DANN averages over both batches, where the other methods add the two means.
         domain = self.domain_loss(source, target, ramp(self.group.progress)) / 2
-        return self.descend(classification, domain)
+        return self.update_jointly(classification, domain)

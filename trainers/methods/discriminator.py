@@ -5,10 +5,10 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from trainers.group import Group
+from trainers.engine.group import Group
+from trainers.engine.stack import Stack
 from trainers.methods.base import MethodSettings
 from trainers.section import Count, Fraction
-from trainers.stack import Stack
 
 
 class DiscriminatorSettings(MethodSettings):

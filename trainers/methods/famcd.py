@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 from pydantic import Field
 from torch import Tensor
 
-from trainers import losses
 from trainers.data.batches import Batch
-from trainers.methods.base import Terms, logits
+from trainers.engine.group import Terms
+from trainers.losses.discrepancy import class_balance_loss, feature_alignment_loss
+from trainers.methods.base import logits
 from trainers.methods.three_steps import ThreeSteps, ThreeStepSettings
 from trainers.section import Weight
 
@@ -26,7 +27,6 @@ class FamcdSettings(ThreeStepSettings):
         "train": {"batch_size": 512, "epochs": 20},
     }
     scalars: ClassVar = ("lambda_fa", "lambda_h")
-    labels: ClassVar = {"method.lambda_fa": "λ_fa", "method.lambda_h": "λ_h"}
 
 
 class Famcd(ThreeSteps[FamcdSettings]):
@@ -36,15 +36,15 @@ class Famcd(ThreeSteps[FamcdSettings]):
         return self.settings.heads
 
     def first_step_terms(self, batch: Batch, source: Tensor) -> Terms:
-        """Eq. 1."""
+        """Returns the terms of Eq. 1."""
         terms = super().first_step_terms(batch, source)
         if not (self.settings.lambda_fa or self.settings.lambda_h):
             return terms
         loss, target = terms["loss"], self.encoder(batch.target)
         if self.settings.lambda_fa:
-            terms["alignment_loss"] = losses.feature_alignment(source, target)
+            terms["alignment_loss"] = feature_alignment_loss(source, target)
             loss = loss + self.group.scalar("lambda_fa") * terms["alignment_loss"]
         if self.settings.lambda_h:
-            terms["entropy_loss"] = losses.class_balance(logits(self.heads, target))
+            terms["entropy_loss"] = class_balance_loss(logits(self.heads, target))
             loss = loss + self.group.scalar("lambda_h") * terms["entropy_loss"]
         return terms | {"loss": loss}

@@ -7,12 +7,13 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainers import centroids, losses
-from trainers.adversarial import ramp
-from trainers.centroids import NO_CLASS
 from trainers.data.batches import Batch
-from trainers.group import Group
-from trainers.methods.base import Stage, Terms, logits, method_keys
+from trainers.engine.group import Group, Terms
+from trainers.losses import centroids
+from trainers.losses.adversarial import ramp
+from trainers.losses.centroids import NO_CLASS
+from trainers.losses.classification import cross_entropy
+from trainers.methods.base import Stage, logits, method_keys
 from trainers.methods.reversal import Reversal, SemanticSettings
 from trainers.section import Count, Fraction, Weight
 
@@ -59,32 +60,36 @@ class Pfan(Reversal[PfanSettings]):
         since = batch.index - warmup
         features = self.encoder(batch.source)
         softened = logits(self.heads, features) / settings.temperature
-        classification = losses.classification(softened, batch.labels)
+        classification = cross_entropy(softened, batch.labels)
         if since < 0 or not settings.adapts:
-            return self.descend(classification)
+            return self.update_jointly(classification)
 
         strength, domain, gap = ramp(since / (self.group.iterations - warmup)), None, None
         new_round = since % settings.align_every == 0
         source, target = settings.aligned(self.heads, features), self.aligned(batch.target)
-        prototypes, known = self.moved("source", source, batch.labels, new_round)
-        guesses = self.easy_labels(target, prototypes, known)
-        kept = guesses != NO_CLASS
+        prototypes, known = self.update_centroids("source", source, batch.labels, new_round)
+        pseudo_labels = self.easy_pseudo_labels(target, prototypes, known)
+        kept = pseudo_labels != NO_CLASS
         if settings.adversarial_weight:
             domain = self.domain_loss(source, target, strength, kept)
         if settings.centroid_weight:
-            target_prototypes, seen = self.moved("target", target, guesses, new_round)
+            target_prototypes, seen = self.update_centroids(
+                "target", target, pseudo_labels, new_round
+            )
             gap = centroids.semantic_loss(prototypes, target_prototypes, seen)
-        terms = self.descend(classification, domain, gap, strength)
+        terms = self.update_jointly(classification, domain, gap, strength)
         return terms | {"kept_share": kept.float().mean(1)}
 
     @torch.no_grad()
-    def easy_labels(self, target: Tensor, prototypes: Tensor, known: Tensor) -> Tensor:
-        """The class of the most similar source prototype, if it is similar enough."""
+    def easy_pseudo_labels(self, target: Tensor, prototypes: Tensor, known: Tensor) -> Tensor:
+        """Returns the class of the most similar source prototype, if it is similar enough."""
         cosines = centroids.cosines(target, prototypes).where(known.unsqueeze(1), -1)
-        similarity, guesses = cosines.max(-1)
-        return guesses.where(similarity >= centroids.threshold(self.group.scalar("mu")), NO_CLASS)
+        similarity, pseudo_labels = cosines.max(-1)
+        return pseudo_labels.where(
+            similarity >= centroids.threshold(self.group.scalar("mu")), NO_CLASS
+        )
 
-    def moved(
+    def update_centroids(
         self, domain: str, features: Tensor, labels: Tensor, new_round: bool
     ) -> tuple[Tensor, Tensor]:
         """Moves the prototypes by a batch. Also tells which classes have had any rows so far.

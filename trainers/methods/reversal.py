@@ -1,12 +1,12 @@
-"""One encoder for both domains, trained against a discriminator by gradient reversal."""
+"""Trains one encoder for both domains, trained against a discriminator by gradient reversal."""
 
 from typing import ClassVar
 
 from torch import Tensor
 
-from trainers import adversarial
-from trainers.group import Group
-from trainers.methods.base import Defaults, Method, Terms
+from trainers.engine.group import Group, Terms
+from trainers.losses import adversarial
+from trainers.methods.base import Defaults, Method
 from trainers.methods.discriminator import DiscriminatorSettings
 from trainers.section import Weight
 
@@ -19,7 +19,7 @@ class ReversalSettings(DiscriminatorSettings):
 
 
 class SemanticSettings(ReversalSettings):
-    """Of the methods that also align class centroids, in the space that `align_on` names."""
+    """Holds the settings of the methods that also align class centroids."""
 
     centroid_weight: Weight = 1.0
     """The weight of the gap between the domains' class centroids."""
@@ -49,21 +49,21 @@ class Reversal[S: ReversalSettings](Method[S]):
     def domain_loss(
         self, source: Tensor, target: Tensor, strength: float, kept: Tensor | None = None
     ) -> Tensor:
-        """The discriminator descends it in full, while the encoder ascends it at `strength`."""
+        """Returns the loss that the discriminator descends. The encoder ascends it."""
         source, target = (
             self.discriminator(adversarial.reversed_gradient(domain, strength))
             for domain in (source, target)
         )
         return adversarial.domain_loss(source, target, kept)
 
-    def descend(
+    def update_jointly(
         self,
         classification: Tensor,
         domain: Tensor | None = None,
         centroid: Tensor | None = None,
         strength: float = 1.0,
     ) -> Terms:
-        """The one joint update. `strength` scales the centroid loss."""
+        """Updates all networks at once. `strength` scales the centroid loss."""
         loss, terms = classification, {"classification_loss": classification}
         if domain is not None:
             loss = loss + self.group.scalar("adversarial_weight") * domain

@@ -2,10 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from trainers import losses
 from trainers.data.batches import Batch
-from trainers.group import Group
-from trainers.methods.base import Method, MethodSettings, Terms, logits
+from trainers.engine.group import Group, Terms
+from trainers.losses.classification import cross_entropy
+from trainers.methods.base import Method, MethodSettings, logits
 
 
 class SourceOnlySettings(MethodSettings):
@@ -20,7 +20,7 @@ class SourceOnlySettings(MethodSettings):
 
 class SourceOnly(Method[SourceOnlySettings]):
     Settings = SourceOnlySettings
-    open_ended = replayable = True
+    extendable = supports_cuda_graph = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -28,6 +28,6 @@ class SourceOnly(Method[SourceOnlySettings]):
         self.optimizer = group.optimizer(self.encoder, *self.heads)
 
     def step(self, batch: Batch) -> Terms:
-        loss = losses.classification(logits(self.heads, self.encoder(batch.source)), batch.labels)
+        loss = cross_entropy(logits(self.heads, self.encoder(batch.source)), batch.labels)
         self.group.update(loss, self.optimizer)
         return {"loss": loss, "classification_loss": loss}

@@ -6,10 +6,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from trainers import losses
 from trainers.data.batches import Batch
-from trainers.group import Group
-from trainers.methods.base import Defaults, Method, MethodSettings, Terms, logits
+from trainers.engine.group import Group, Terms
+from trainers.losses.classification import cross_entropy
+from trainers.losses.discrepancy import discrepancy_loss
+from trainers.methods.base import Defaults, Method, MethodSettings, logits
 from trainers.section import Count
 
 
@@ -24,11 +25,10 @@ class ThreeStepSettings(MethodSettings):
         "optim": {"name": "adam", "lr": 2e-4, "weight_decay": 5e-4},
         "train": {"batch_size": 128, "iterations": 20_000},
     }
-    labels: ClassVar = {"method.generator_steps": "Generator steps", "method.heads": "Heads"}
 
 
 class ThreeSteps[S: ThreeStepSettings](Method[S]):
-    open_ended = replayable = True
+    extendable = supports_cuda_graph = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -67,7 +67,7 @@ class ThreeSteps[S: ThreeStepSettings](Method[S]):
         return {"loss": loss, "classification_loss": loss}
 
     def classification(self, features: Tensor, labels: Tensor) -> Tensor:
-        return losses.classification(logits(self.heads, features), labels)
+        return cross_entropy(logits(self.heads, features), labels)
 
     def discrepancy(self, features: Tensor) -> Tensor:
-        return losses.discrepancy(logits(self.heads, features))
+        return discrepancy_loss(logits(self.heads, features))

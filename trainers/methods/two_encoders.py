@@ -5,13 +5,14 @@ import math
 from pydantic import Field
 from torch import Tensor
 
-from trainers import adversarial, losses
-from trainers.augment import with_random_intensity
+from trainers.data.augment import with_random_intensity
 from trainers.data.batches import Batch
-from trainers.group import Group
-from trainers.methods.base import Method, Phase, Stage, Terms, logits, method_keys
+from trainers.engine.group import Group, Terms
+from trainers.engine.optim import Adam
+from trainers.losses import adversarial
+from trainers.losses.classification import cross_entropy
+from trainers.methods.base import Method, Phase, Stage, logits, method_keys
 from trainers.methods.discriminator import DiscriminatorSettings
-from trainers.optim import Adam
 from trainers.section import Weight
 
 
@@ -28,7 +29,7 @@ class TwoEncoderSettings(DiscriminatorSettings):
 
 
 def pretraining_stage(*later: str) -> Stage:
-    """`later` names the method's own settings for the adaptation."""
+    """Returns the stage of source training. `later` names the method's adaptation settings."""
     discriminator = ("align_on", "discriminator_width", "discriminator_dropout")
     return Stage(
         name="pretrain", phase="pretrain", then=("optim", *method_keys(*discriminator, *later))
@@ -62,7 +63,7 @@ class TwoEncoders[S: TwoEncoderSettings](Method[S]):
         images = self.source_images(batch)
         if share := self.settings.intensity_share:
             images = with_random_intensity(images, self.intensity_streams, share)
-        loss = losses.classification(logits(self.heads, self.encoder(images)), batch.labels)
+        loss = cross_entropy(logits(self.heads, self.encoder(images)), batch.labels)
         self.group.update(loss, self.pretrain_optimizer)
         return {"loss": loss, "classification_loss": loss}
 

@@ -18,7 +18,7 @@ from trainers.section import Count
 
 
 class Trunk(nn.Module):
-    """The pretrained layers, behind the normalisation that they were trained with."""
+    """Wraps the pretrained layers in the normalisation that they were trained with."""
 
     rate_scale = 0.1
     gain: Tensor
@@ -55,7 +55,10 @@ class Backbone(Network):
     def trunk(self, pretrained: bool) -> Trunk: ...
 
     def check_name(self) -> None:
-        """Apart from `check`, because it may take seconds."""
+        """Checks that the network exists.
+
+        This is apart from `check`, because it may take seconds.
+        """
 
     @property
     def identity(self) -> str:
@@ -88,7 +91,7 @@ class Backbone(Network):
 
 
 class AlexNet(Backbone):
-    """torchvision's, up to fc7."""
+    """Builds torchvision's AlexNet, up to fc7."""
 
     name: Literal["alexnet"] = "alexnet"
 
@@ -108,7 +111,7 @@ class AlexNet(Backbone):
 
 
 class Timm(Backbone):
-    """Any of timm's networks, up to its pooled features."""
+    """Builds any of timm's networks, up to its pooled features."""
 
     name: Literal["timm"] = "timm"
     backbone: str = "resnet18.a1_in1k"

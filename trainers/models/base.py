@@ -1,4 +1,4 @@
-"""What a network is: the `model` section, able to build an encoder and a head."""
+"""Defines a network: a `model` section that can build an encoder and a head."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Network(Section):
 
     @classmethod
     def defaults_for(cls, data: Mapping[str, Any]) -> dict[str, Any]:
-        """The defaults that depend on the `data` section."""
+        """Returns the defaults that depend on the `data` section."""
         return {}
 
     def check(self, data: DataSettings) -> None:
@@ -44,7 +44,7 @@ class Network(Section):
 
 
 class Flatten(nn.Module):
-    """In the order of memory, channels last. `nn.Flatten` copies, and hands back a gradient in the
+    """Flattens in memory order, channels last. `nn.Flatten` copies, and returns a gradient in the
     other layout, on which batch norm's backward pass takes 5 to 15 times as long."""
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -52,10 +52,10 @@ class Flatten(nn.Module):
 
 
 def relu() -> nn.Module:
-    """Goes after a max pooling rather than before: the same function, on a quarter of the data."""
+    """Returns a ReLU. After a max pooling it gives the same result on a quarter of the data."""
     return nn.ReLU(inplace=True)
 
 
 def side_after_two_blocks(side: int) -> int:
-    """After twice an unpadded 5x5 convolution and a 2x2 pooling."""
+    """Returns the side that two unpadded 5x5 convolutions, each with 2x2 pooling, leave."""
     return ((side - 4) // 2 - 4) // 2

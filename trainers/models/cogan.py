@@ -13,7 +13,7 @@ NOISE_SIZE = 100
 
 
 class CoganNetwork(Network):
-    """The discriminator, which is also the classifier."""
+    """Builds the discriminator, which is also the classifier."""
 
     name: Literal["cogan"] = "cogan"
     width: Count = 20
@@ -41,7 +41,7 @@ class CoganNetwork(Network):
 
 
 def generator_trunk(shape: Shape, width: int) -> nn.Module:
-    """The layers that both domains share: from noise to `width` channels just short of the side."""
+    """Builds the shared layers, from noise to `width` channels just short of the image's side."""
     channels = [width << level for level in reversed(range(len(_sides(shape.side))))]
     # On a 1x1 input, the first transposed convolution is a plain product.
     layers = [
@@ -55,13 +55,13 @@ def generator_trunk(shape: Shape, width: int) -> nn.Module:
 
 
 def generator_end(shape: Shape, width: int) -> nn.Module:
-    """One domain's last layer."""
+    """Builds one domain's last layer."""
     kernel = shape.side - _sides(shape.side)[-1] + 3
     return _xavier(nn.ConvTranspose2d(width, shape.channels, kernel, padding=1), nn.Tanh())
 
 
 def _sides(side: int) -> list[int]:
-    """Of the trunk's feature maps: 4, 7, 13 and 25 for images of 28."""
+    """Returns the sides of the trunk's feature maps: 4, 7, 13 and 25 for images of 28."""
     sides = [4]
     while 2 * sides[-1] - 1 <= side:
         sides.append(2 * sides[-1] - 1)

@@ -15,7 +15,7 @@ from trainers.section import Count
 
 
 class CycadaNetwork(Network):
-    """The classifier: LeNet with dropout for grey images, three strided blocks for colour."""
+    """Builds LeNet with dropout for grey images, and three strided blocks for colour."""
 
     name: Literal["cycada"] = "cycada"
     width: Count = 64
@@ -51,7 +51,7 @@ class CycadaNetwork(Network):
 
 
 def translator(shape: Shape, width: int, blocks: int) -> nn.Module:
-    """Images to images: two steps down, residual blocks, two steps up."""
+    """Builds an image translator: two steps down, residual blocks, and two steps up."""
     half = math.ceil(shape.side / 2)
     return nn.Sequential(
         *_normalised(nn.Conv2d(shape.channels, width, 7, padding=3, padding_mode="reflect")),
@@ -66,7 +66,10 @@ def translator(shape: Shape, width: int, blocks: int) -> nn.Module:
 
 
 def patch_discriminator(shape: Shape, width: int) -> nn.Module:
-    """Images to a map of scores. It halves them three times, or less often if they are small."""
+    """Builds a discriminator of patches.
+
+    It halves images three times, or less if they are small.
+    """
     halvings = min(3, (shape.side // 3).bit_length() - 1)
     layers: list[nn.Module] = [nn.Conv2d(shape.channels, width, 4, 2, 1), nn.LeakyReLU(0.2)]
     for stride in [2] * (halvings - 1) + [1]:

@@ -21,7 +21,7 @@ class Dropout(nn.Module):
         return self.of_runs([self.stream], inputs.unsqueeze(0)).squeeze(0)
 
     def of_runs(self, streams: Sequence[torch.Generator], inputs: Tensor) -> Tensor:
-        """For [runs, rows, ...], each run drawing from its own stream."""
+        """Applies dropout to [runs, rows, ...], each run drawing from its own stream."""
         if not (self.training and self.dropped_levels):
             return inputs
         shape = (*inputs.shape[:3], 1, 1) if self.whole_channels else inputs.shape
@@ -35,7 +35,7 @@ class Dropout(nn.Module):
 
 
 def bind_dropout(module: nn.Module, stream: torch.Generator) -> None:
-    """Replace the dropout layers of any network, which would draw from the global generator."""
+    """Replaces the dropout layers of any network, which would draw from the global generator."""
     for name, layer in list(module.named_modules()):
         if isinstance(layer, nn.Dropout | nn.Dropout2d):
             module.set_submodule(name, Dropout(layer.p, stream, isinstance(layer, nn.Dropout2d)))

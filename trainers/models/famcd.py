@@ -53,7 +53,7 @@ class FamcdNetwork(Network):
 
     @torch.no_grad()
     def _initialise(self, convolutions: list[nn.Conv2d]) -> None:
-        """With PyTorch's default, seven plain convolutions stay at chance for hundreds of steps."""
+        """Initialises the convolutions. With PyTorch's default they stay at chance for long."""
         for position, layer in enumerate(convolutions):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             nn.init.zeros_(cast(torch.Tensor, layer.bias))

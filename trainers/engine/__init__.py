@@ -1,0 +1,1 @@
+"""The code that makes training fast: groups of runs, fused layers, optimisers and CUDA graphs."""

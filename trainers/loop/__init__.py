@@ -1,0 +1,1 @@
+"""The training loop, with its evaluation and the files that it saves."""

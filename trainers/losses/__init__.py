@@ -1,0 +1,1 @@
+"""The losses, as plain functions that give one value a run."""

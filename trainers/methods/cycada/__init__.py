@@ -1,0 +1,1 @@
+"""CyCADA and its pixel phase."""

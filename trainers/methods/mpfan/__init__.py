@@ -1,0 +1,1 @@
+"""MPFAN and its parts."""

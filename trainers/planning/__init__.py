@@ -1,0 +1,1 @@
+"""The answers that sweeper needs before it trains: inputs, groups, stages, code and labels."""

@@ -1,0 +1,1 @@
+"""The validators, which score a trained model without target labels."""
