@@ -148,7 +148,7 @@ def test_nothing_leaks_from_one_run_into_the_next(project):
 
 
 def test_a_projects_own_trainers_folder_and_files_are_found_as_by_hand(project):
-    project.write("code/trainers/loop/train.py", "def score(): return 100")
+    project.write("code/trainers/loop.py", "def score(): return 100")
     project.write("code/beside.txt", "20")
     project.write("data/train.csv", "3")
     project.write(
@@ -156,7 +156,7 @@ def test_a_projects_own_trainers_folder_and_files_are_found_as_by_hand(project):
         """
         import copy, json, pickle, yaml
         from pathlib import Path
-        from trainers.loop.train import score
+        from trainers.loop import score
 
         def train(config, trial):
             assert yaml.safe_load(yaml.safe_dump(config)) == json.loads(json.dumps(config))
