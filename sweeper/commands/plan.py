@@ -53,7 +53,7 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
     if any(reason.startswith("code changed") for reason in summary["reasons"]):
         console.out("  If the change cannot affect results, --accept-code takes the earlier runs.")
     if any(reason.startswith("data changed") for reason in summary["reasons"]):
-        console.out("  If that affects no result, as a folder of logs, list it under untracked.")
+        console.out("  If that affects no result, list it under untracked.")
     if UNOBSERVED in summary["reasons"]:
         console.out(
             "  If nothing has changed since they ran, --accept-code takes them as they are."

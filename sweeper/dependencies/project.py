@@ -2,7 +2,7 @@
 their records against the same one."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -10,6 +10,7 @@ from importlib.machinery import all_suffixes
 from os.path import exists, isdir, normpath, realpath, relpath
 from typing import Any
 
+from sweeper.dependencies.outputs import pattern_of
 from sweeper.dependencies.snapshot import LARGEST_FILE, Snapshot, take_snapshot
 from sweeper.dependencies.source import CODE, CONFIGS, digest_for
 from sweeper.dependencies.variables import named_in
@@ -40,6 +41,8 @@ class Project:
     study_files: tuple[str, ...] = ()
     shared: tuple[str, ...] = ()
     untracked: tuple[str, ...] = ()
+    absolute: tuple[str, ...] = ()
+    """The inputs and untracked paths that the study gives as absolute ones."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """The digest of each of the driver's environment variables that may count."""
     study_text: str = ""
@@ -135,11 +138,17 @@ class Project:
                     return os.readlink(path)
                 case "downloads":
                     return ABSENT if self.kind(path) == ABSENT else tree_digest(path)
-            left_out = {*self.shared, *self.untracked, f"{path}/__pycache__"}
-            names = [name for name in self.names_in(path) if f"{path}/{name}" not in left_out]
-            return digest_of(sorted(names))[:16] if self.kind(path) == FOLDER else ABSENT
+            return self.listing(path) if self.kind(path) == FOLDER else ABSENT
         except OSError:
             return ABSENT
+
+    def listing(self, folder: str, outputs: Collection[str] = ()) -> str:
+        """A digest of the names in a folder, and the patterns of output that it leaves out."""
+        left_out = {*self.shared, *self.untracked, f"{folder}/__pycache__"}
+        names = [name for name in self.names_in(folder) if f"{folder}/{name}" not in left_out]
+        if outputs:
+            names = [name for name in names if pattern_of(name) not in outputs]
+        return "/".join([digest_of(sorted(names))[:16], *sorted(outputs)])
 
     def modules_in(self, folder: str, names: set[str]) -> list[str]:
         """The files in the folder from which Python would import one of these names."""
@@ -168,11 +177,11 @@ class Project:
         for kind, entries in manifest.paths.items():
             for name, then in entries.items():
                 if self.is_tracked(path := self.path_of(name)):
-                    found = {self.value(kind, path)}
+                    found = {self._value_like(then, kind, path)}
                     if manifest.root != self.root and name.startswith("/"):
                         # The trainer may have found it from its own folder, which has moved.
                         moved = normpath(f"{self.root}/{relpath(name, manifest.root)}")
-                        found = (found | {self.value(kind, moved)}) - {ABSENT} or found
+                        found = (found | {self._value_like(then, kind, moved)}) - {ABSENT} or found
                     if kind == "downloads" or self.zones.of(path) is Zone.SHARED:
                         found.discard(ABSENT)  # a run would fetch it again
                     if found - {then}:
@@ -211,6 +220,10 @@ class Project:
     @cached_property
     def _named(self) -> dict[tuple[int, frozenset[str]], set[str]]:
         return {}
+
+    def _value_like(self, then: str, kind: Kind, path: str) -> str:
+        outputs = then.split("/")[1:] if kind == "listings" else ()
+        return self.listing(path, outputs) if outputs else self.value(kind, path)
 
     def _digest(self, path: str) -> str:
         of_bytes = digest_for(path)

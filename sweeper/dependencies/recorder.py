@@ -1,9 +1,13 @@
 """From what a run did to its manifest."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
+from os.path import dirname
 
 from sweeper.dependencies.journal import Journal
+from sweeper.dependencies.outputs import is_log_folder, pattern_of
 from sweeper.dependencies.packages import installed_in, versions
 from sweeper.dependencies.project import ABSENT, FOLDER, Project
 from sweeper.dependencies.zones import Zone, is_below
@@ -22,6 +26,7 @@ class Recorder:
         self.installed: set[str] = set()
         """Files of installed packages that the run used, at least one for each package."""
         self.libraries: set[str] = set()
+        self._began = date.today()
         if not journal["environment"]:
             for name, digest in {"": "", **project.variables}.items():
                 journal.add("environment", name, digest)
@@ -88,7 +93,8 @@ class Recorder:
     def manifest(self, unused: Collection[str] = ()) -> Manifest:
         """`unused` are files that were read to no effect."""
         project, journal = self.project, self.journal
-        paths = {kind: dict(self._entries(kind, unused)) for kind in KINDS}
+        outputs = self._output_patterns()
+        paths = {kind: dict(self._entries(kind, unused, outputs)) for kind in KINDS}
         files = [project.path_of(name) for name in paths["files"]]
         imported = set(journal["imported"])
         environment = journal["environment"]
@@ -109,7 +115,43 @@ class Recorder:
     def packages(self) -> dict[str, str]:
         return versions(self.installed, self.libraries)
 
-    def _entries(self, kind: Kind, unused: Collection[str]) -> Iterator[tuple[str, str]]:
+    def read_back(self, when: str) -> list[str]:
+        """The run's own files that it read, in place of which it might have read the user's.
+
+        Those in a log folder are not among them, since the next training would take another.
+        """
+        if not (paths := [*self.journal[when]]):
+            return []
+        made, logs = self.journal["created"], set[str]()
+        series = Counter(map(pattern_of, made))
+        for path in {own for file in paths for own in _folders_in(dirname(file), made)}:
+            beside = self.project.names_in(dirname(path))
+            if series[pattern_of(path)] == 1 and is_log_folder(path, beside, self._began):
+                logs.add(path)
+        return [path for path in paths if not any_above(path, logs)]
+
+    def _output_patterns(self) -> dict[str, set[str]]:
+        """By folder, the patterns of the names that the run made there and read nothing under.
+
+        A script lists such names to choose the next, or to resume, and its result is right
+        whichever of them a training by hand adds or removes.
+        """
+        made, patterns = self.journal["created"], defaultdict[str, set[str]](set)
+        for path in made:
+            if (above := dirname(path)) not in made:
+                patterns[above].add(pattern_of(path.rpartition("/")[2]))
+        if patterns:
+            own = (*self.read_back("read back"), *self.read_back("read back later"))
+            for path in (*self.paths_read, *own):
+                while path:
+                    path, _, name = path.rpartition("/")
+                    if path in patterns:
+                        patterns[path].discard(pattern_of(name))
+        return {folder: own for folder, own in patterns.items() if own}
+
+    def _entries(
+        self, kind: Kind, unused: Collection[str], outputs: Mapping[str, set[str]]
+    ) -> Iterator[tuple[str, str]]:
         """Less what only concerns the run's own output."""
         made, read = self.journal["created"], self.journal["files"]
         added_to = {path.rpartition("/")[0] for path in self.journal["written in place"]}
@@ -119,8 +161,11 @@ class Recorder:
                 counts = path not in unused and not self._is_written(path)
             elif kind == "lookups":
                 counts = not (name in read or path in unused or any_above(path, made))
+                counts = counts and not (value == FOLDER and _is_for_output(path, outputs))
             else:
                 counts = kind != "listings" or not (path in added_to or path in made)
+                if kind == "listings" and path in outputs and value == self.project.listing(path):
+                    value = self.project.listing(path, outputs[path])
             if counts and value:
                 yield name, value
 
@@ -146,6 +191,18 @@ class Recorder:
             self.libraries.add(folder)
             metadata = [n for n in self.project.names_in(folder) if n.endswith(".dist-info")]
             self.project.zones.exempt(f"{folder}/{name}" for name in (*tops, *metadata))
+
+
+def _folders_in(path: str, made: Collection[str]) -> Iterator[str]:
+    while path in made:
+        yield path
+        path = dirname(path)
+
+
+def _is_for_output(path: str, outputs: Mapping[str, set[str]]) -> bool:
+    """Whether the run's output goes into the folder, or the folder is one of its series."""
+    above, _, name = path.rpartition("/")
+    return pattern_of(name) in outputs.get(above, ()) or any(is_below(own, path) for own in outputs)
 
 
 def any_above(path: str, paths: Mapping[str, object] | Collection[str]) -> bool:

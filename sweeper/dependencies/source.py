@@ -34,7 +34,7 @@ def yaml_digest(source: bytes) -> str:
     with suppress(yaml.YAMLError):
         if len(source) <= LARGEST_CONFIG:
             tokens = [
-                (token.id, getattr(token, "value", None), getattr(token, "plain", None))
+                [getattr(token, name, None) for name in ("id", "value", "plain")]
                 for token in yaml.scan(source, yaml.SafeLoader)
             ]
             return digest_of([tokens, repr(DIRECTIVE.findall(source))])

@@ -5,19 +5,23 @@ axis, and two seeds, have made it byte for byte alike.
 """
 
 import filecmp
+import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import astuple, dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 from sweeper.dependencies.project import Project
 from sweeper.execution.job import Download
 from sweeper.planning.run import Run
 from sweeper.sandbox.folder import collected_place
-from sweeper.store.files import link_or_copy
+from sweeper.store.files import atomic_write, link_or_copy
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
+
+ANNOUNCED = "downloads.json"
 
 type Value = tuple[str, str]
 
@@ -32,7 +36,7 @@ class Evidence:
 
 class Downloads:
     def __init__(
-        self, store: Store, project: Project, runs: Iterable[Run], is_search: bool
+        self, store: Store, project: Project, runs: Iterable[Run], is_search: bool, scratch: Path
     ) -> None:
         self.store, self.project, self._is_search = store, project, is_search
         self._runs = list(runs)
@@ -40,6 +44,9 @@ class Downloads:
         self._evidence: dict[str, Evidence | None] = {}
         """None where two runs have made different things."""
         self._made = lru_cache(maxsize=256)(self._made_by)
+        self._has_finished_run = False
+        self._scratch = scratch
+        self._announced: tuple[Download, ...] = ()
 
     @property
     def handed_on(self) -> tuple[Download, ...]:
@@ -47,15 +54,22 @@ class Downloads:
         return tuple(each.first for each in known if self._is_enough(each))
 
     @property
-    def in_doubt(self) -> list[Evidence]:
-        known = filter(None, self._evidence.values())
-        return [] if self._is_search else [each for each in known if not self._is_enough(each)]
+    def is_in_doubt(self) -> bool:
+        """Until a run has finished there may be a download, so the first runs cover the axes."""
+        return not self._is_search and bool(self._unsettled or not self._has_finished_run)
+
+    def announce(self) -> None:
+        """Jobs wait in a queue, so a worker looks up what is handed on when it starts one."""
+        if (handed_on := self.handed_on) != self._announced:
+            with atomic_write(self._scratch / ANNOUNCED, durable=False) as file:
+                file.write(json.dumps(list(map(astuple, handed_on))).encode())
+            self._announced = handed_on
 
     def most_telling(self, waiting: list[Run], begun: list[Run]) -> int:
         """The place of the run that would settle most of what the runs under way leave open."""
-        evidence = self.in_doubt[0]
-        unseen = evidence.unseen.difference(*map(_values, begun))
-        seeds = evidence.seeds | {run.seed for run in begun}
+        evidence = next(iter(self._unsettled), None)
+        unseen = (evidence.unseen if evidence else self._values).difference(*map(_values, begun))
+        seeds = (evidence.seeds if evidence else set()) | {run.seed for run in begun}
         gains = [
             len(unseen & _values(run)) + (len(seeds) < 2 and run.seed not in seeds)
             for run in waiting
@@ -63,11 +77,11 @@ class Downloads:
         return gains.index(max(gains))
 
     def learn_from(self, run: Run, record: Record, is_new: bool) -> None:
+        self._has_finished_run = True
         for name, digest in self._made(record.manifest).items() if record.status == "done" else ():
             if name not in self._evidence and os.path.lexists(self._place(record.run_id, name)):
-                unseen = {value for other in self._runs for value in _values(other)}
                 first = Download(name, record.run_id, record.manifest)
-                self._evidence[name] = Evidence(first, digest, unseen)
+                self._evidence[name] = Evidence(first, digest, set(self._values))
             if (evidence := self._evidence.get(name)) and evidence.digest != digest:
                 self._evidence[name] = None
             elif evidence:
@@ -75,6 +89,14 @@ class Downloads:
                 evidence.seeds.add(run.seed)
                 if is_new and record.run_id != evidence.first.run_id:
                     self._store_once(name, evidence.first.run_id, record.run_id)
+
+    @cached_property
+    def _values(self) -> set[Value]:
+        return {value for run in self._runs for value in _values(run)}
+
+    @property
+    def _unsettled(self) -> list[Evidence]:
+        return [each for each in self._evidence.values() if each and not self._is_enough(each)]
 
     def _is_enough(self, evidence: Evidence) -> bool:
         """A search never has every value."""
@@ -96,6 +118,12 @@ class Downloads:
             with suppress(OSError):
                 if filecmp.cmp(original + inner, copy + inner, shallow=False):
                     link_or_copy(original + inner, copy + inner)
+
+
+def announced(scratch: Path) -> list[Download]:
+    with suppress(FileNotFoundError):
+        return [Download(*fields) for fields in json.loads((scratch / ANNOUNCED).read_bytes())]
+    return []
 
 
 def _values(run: Run) -> set[Value]:

@@ -77,6 +77,7 @@ class Job:
     gpus: float = 0
     pruning: Pruning | None = None
     downloads: tuple[Download, ...] = ()
+    """For a worker that cannot see the results folder, where the others find a later list."""
 
     def record(self, launch: Launch, member: Member, **ending: Any) -> Record:
         """Of a member that has just ended, as `ending` says."""

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from sweeper.dependencies.project import changed_names
 from sweeper.execution.dispatch import Dispatch
@@ -70,8 +70,11 @@ class Scheduler:
 
         runs = sweep.source.runs.values()
         kind = "search" if sweep.study.search else "grid"
+        self._has_stages = any(run.stage_ids for run in runs)
         self._fail_fast = FailFast(runs, LEAST_FAILURES_TO_STOP[kind])
-        self._downloads = Downloads(self.store, sweep.planner.project, runs, kind == "search")
+        self._downloads = Downloads(
+            self.store, sweep.planner.project, runs, kind == "search", dispatch.launch.scratch
+        )
         for run in runs:
             if (record := self.cache.record(run)) and record.status != "failed":
                 self._learn_from(run, record, is_new=False)
@@ -178,8 +181,9 @@ class Scheduler:
     def _take_next(self) -> Ticket:
         """The first, unless another would show sooner that a download can be handed on."""
         at = 0
-        if self._downloads.in_doubt:
+        if self._downloads.is_in_doubt and not self._has_stages:  # which need their own order
             ahead = [ticket.order.runs[0] for ticket in islice(self._waiting, LOOK_AHEAD)]
+            ahead[1:] = takewhile(lambda run: not self.cache.record(run), ahead[1:])
             begun = [ticket.order.runs[0] for ticket in self.under_way]
             at = self._downloads.most_telling(ahead, begun)
         ticket = self._waiting[at]
@@ -266,6 +270,7 @@ class Scheduler:
     def _learn_from(self, run: Run, record: Record, is_new: bool) -> None:
         self._fail_fast.learn_from(run, record)
         self._downloads.learn_from(run, record, is_new)
+        self._downloads.announce()
         self.placement.learn_from(record)
 
     def _update_total(self, just_ended: int = 0) -> None:

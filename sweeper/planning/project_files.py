@@ -29,6 +29,11 @@ def project_of(loaded: LoadedStudy, program: Program, store: Store) -> Project:
         study_files=tuple(map(os.path.realpath, files)),
         shared=tuple(path for text in study.shared for path in _spellings(workdir, text)),
         untracked=tuple(path for text in _untracked(study) for path in _spellings(workdir, text)),
+        absolute=tuple(
+            str(path_from(workdir, text))
+            for text in (*study.inputs, *_untracked(study))
+            if text.startswith(("/", "~"))
+        ),
         variables={name: own for name, own in variables.items() if name not in study.secrets},
         study_text=" ".join(text for text in texts_of(study) if "$" in text or "env" in text),
     )

@@ -18,7 +18,7 @@ from sweeper.errors import BadInput
 from sweeper.program.loading import HEAVY
 from sweeper.program.program import Program
 from sweeper.program.resolver import Description, Resolution, Resolver, serve
-from sweeper.sandbox.copied import TooLarge
+from sweeper.sandbox.declared import TooLarge
 from sweeper.sandbox.folder import Folder
 from sweeper.sandbox.outside import Writer
 from sweeper.sandbox.process import Process

@@ -15,6 +15,7 @@ from platformdirs import user_cache_dir
 
 from sweeper.dependencies.recorder import Recorder, any_above
 from sweeper.dependencies.zones import INSTALLED, Zone, is_below
+from sweeper.sandbox.datasets_cache import DatasetsCache
 from sweeper.sandbox.hook.sitecustomize import PREFIX
 from sweeper.sandbox.outside import OutsideFiles, Writer
 from sweeper.sandbox.overlay import Overlay
@@ -43,8 +44,14 @@ class Target(NamedTuple):
 
 class Access:
     def __init__(
-        self, overlay: Overlay, recorder: Recorder, outside: OutsideFiles, writer: Writer
+        self,
+        overlay: Overlay,
+        recorder: Recorder,
+        outside: OutsideFiles,
+        writer: Writer,
+        datasets: DatasetsCache,
     ) -> None:
+        self._datasets = datasets
         self.overlay, self.recorder, self.outside, self.writer = overlay, recorder, outside, writer
         self.journal, self.project = recorder.journal, recorder.project
         self.problem: str | None = None
@@ -109,6 +116,8 @@ class Access:
         places = [
             place + "/" * path.endswith("/") for place, path in zip(places, paths, strict=True)
         ]
+        if op is Op.LOOK and targets[0].zone is not Zone.EXEMPT and isfile(places[0]):
+            self._datasets.note_file(paths[0], self.overlay.unalias(paths[0])[1])
         if op is Op.LOOK and places == paths and not islink(paths[0]) and isdir(paths[0]):
             self._plain_folders.add(paths[0])
         return None if places == wholes else places
@@ -129,6 +138,8 @@ class Access:
             self._exempt[folder] = is_exempt = is_exempt and not is_below(self.project.root, folder)
         if is_exempt and op is Op.OPEN:
             self._use_exempt(path, flags)
+        elif is_exempt and op is Op.CREATE:
+            self._datasets.note_new_folder(path)
         return is_exempt
 
     def _on_message(self, kind: str, text: str = "") -> None:
@@ -256,8 +267,8 @@ class Access:
         if self.overlay.is_own(found):
             if origin := journal["copied"].get(path):
                 self._record("files", target._replace(path=origin))
-            elif not self.has_reported:
-                journal.add("read back", path)
+            else:
+                journal.add("read back later" if self.has_reported else "read back", path)
         elif target.zone is Zone.SHARED:
             if not (path in journal["written in place"] and path.startswith("/dev/shm/")):
                 self._record("files", target)
@@ -288,7 +299,9 @@ class Access:
         return self._opens_since_import.get(self._thread) == 1
 
     def _create(self, target: Target, _: int) -> str:
-        return self._find(target) or self._new(target, os.O_DIRECTORY)
+        if found := self._find(target):
+            self.journal.add("found in place", target.path)
+        return found or self._new(target, os.O_DIRECTORY)
 
     def _change(self, target: Target, _: int) -> str:
         if (found := self._find(target)) is None:
@@ -351,6 +364,8 @@ class Access:
         self.journal.start_writing()
         if zone is Zone.SHARED and self.overlay.find(dirname(path)):
             os.makedirs(dirname(path), exist_ok=True)  # on a node that lacks the project
+        if any_above(path, self.journal["hidden"]):
+            return False
         if zone is Zone.EXEMPT or (found != path and (found or not isdir(dirname(path)))):
             return zone is Zone.EXEMPT
         in_place = zone is Zone.SHARED or (
@@ -362,9 +377,13 @@ class Access:
 
     def _may_write_outside(self, target: Target, found: str | None, flags: int) -> bool:
         path, outside = target.path, self.outside
+        # A run from which files are hidden only tests them, and leaves nothing that others find.
+        is_test = bool(self.journal["hidden"])
         if path in self.journal["written in place"] and not flags & os.O_APPEND:
             return True
         if flags & os.O_APPEND:  # a log that all runs add to
+            if is_test:
+                return False
             writer = outside.writer_of(path)
             is_users = lexists(path) and not writer
             if target.zone is Zone.PROJECT and is_users:
@@ -378,7 +397,7 @@ class Access:
             return True
         if found and isdir(found):
             return not os.listdir(found)
-        return outside.claim(path, self.writer)
+        return not is_test and outside.claim(path, self.writer)
 
     def _is_temporary(self, path: str, flags: int) -> bool:
         return bool(flags & os.O_EXCL) and is_below(path, self._temporary)

@@ -12,6 +12,7 @@ from sweeper.dependencies.recorder import Recorder, any_above
 from sweeper.dependencies.source import digest_for
 from sweeper.dependencies.zones import is_below
 from sweeper.sandbox.access import Access
+from sweeper.sandbox.datasets_cache import DatasetsCache
 from sweeper.sandbox.outside import OutsideFiles, Writer
 from sweeper.sandbox.overlay import Overlay
 from sweeper.sandbox.tracer import Handler
@@ -42,6 +43,23 @@ class Folder(ABC):
 
         `modules` are the files from which a function's process imported.
         """
+
+    @abstractmethod
+    def files_read(self) -> dict[str, bool]:
+        """The user's files that the finished run read, and whether it may have looked for each."""
+
+    @abstractmethod
+    def output_paths(self) -> set[str]:
+        """The paths that the finished run created, or would have created had they been missing."""
+
+    @abstractmethod
+    def has_read_back(self, path: str) -> bool:
+        """Whether the run was seen to read a file that it wrote, as it does a download."""
+
+    def listed(self) -> frozenset[str]:
+        """The folders that the run may have listed."""
+        listings = self.recorder.journal["listings"]
+        return frozenset(self.project.path_of(name) for name in listings if listings[name])
 
     def seen_as(self, path: str) -> str:
         """The path by which the run reaches its version of a file of the project."""
@@ -87,10 +105,13 @@ class TracedFolder(Folder):
         moved: Mapping[str, str],
         outside: OutsideFiles,
         writer: Writer,
+        datasets: DatasetsCache,
     ) -> None:
         super().__init__(path, recorder)
+        for hidden in recorder.journal["hidden"]:
+            recorder.journal.add("removed", hidden)
         self.overlay = Overlay(self.project, path, scratch, recorder.journal, moved)
-        self.handler = self._access = Access(self.overlay, recorder, outside, writer)
+        self.handler = self._access = Access(self.overlay, recorder, outside, writer, datasets)
 
     def follow(self, earlier: Folder) -> None:
         super().follow(earlier)
@@ -113,15 +134,29 @@ class TracedFolder(Folder):
             name = self.project.name_of(path, from_workdir=True)
             journal.add("downloads", name, tree_digest(self.path + path))
 
+    def files_read(self) -> dict[str, bool]:
+        journal, listed = self.recorder.journal, self.listed()
+        sought = {self.project.path_of(name) for name in journal["lookups"]}
+        return {
+            path: path in sought or not listed.isdisjoint((dirname(path), dirname(dirname(path))))
+            for path in self.recorder.paths_read
+            if not (journal["only measured"].get(path) or path in journal["written in place"])
+        }
+
+    def output_paths(self) -> set[str]:
+        journal = self.recorder.journal
+        return {*journal["created"], *journal["replaced"], *journal["found in place"]}
+
+    def has_read_back(self, path: str) -> bool:
+        return path in self.recorder.journal["read back"]
+
     def _downloads(self) -> set[str]:
         """The topmost paths that the run missed, then made, and read before its first report."""
         journal = self.recorder.journal
-        if not journal["read back"]:
+        if not (read_back := self.recorder.read_back("read back")):
             return set()
         missed = (self.project.path_of(n) for n, was in journal["lookups"].items() if was == ABSENT)
-        tops = {*map(self._topmost_created, missed)} & {
-            *map(self._topmost_created, journal["read back"])
-        }
+        tops = {*map(self._topmost_created, missed)} & {*map(self._topmost_created, read_back)}
         return {top for top in tops if top and lexists(self.path + top)}
 
     def _topmost_created(self, path: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from sweeper.dependencies.recorder import Recorder
 from sweeper.sandbox import hook
 from sweeper.sandbox.copied import CopiedFolder
+from sweeper.sandbox.datasets_cache import DatasetsCache
 from sweeper.sandbox.folder import Folder, TracedFolder
 from sweeper.sandbox.outside import OutsideFiles, Writer
 from sweeper.sandbox.process import ForkServer, Process
@@ -22,6 +23,7 @@ class Sandbox:
         self.environment, self._scratch = environment, scratch
         self._server = ForkServer(_for_runs(environment), scratch)
         self._outside, self._may_trace = OutsideFiles(outside), may_trace
+        self.datasets = DatasetsCache()
 
     @property
     def traces(self) -> bool:
@@ -43,7 +45,7 @@ class Sandbox:
         if not self.traces:
             return CopiedFolder(own, recorder, scratch, places, copied)
         moved = {original: place for original, place in places.items() if original != place}
-        return TracedFolder(own, recorder, scratch, moved, self._outside, writer)
+        return TracedFolder(own, recorder, scratch, moved, self._outside, writer, self.datasets)
 
     def start(
         self,
@@ -56,6 +58,7 @@ class Sandbox:
 
     def close(self) -> None:
         self._server.close()
+        self.datasets.remove_entries()
 
 
 def _for_runs(environment: Mapping[str, str]) -> dict[str, str]:

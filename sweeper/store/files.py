@@ -35,5 +35,5 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
     partial.unlink(missing_ok=True)  # which is still there if the two were one file already
 
 
-def remove_tree(folder: Path) -> None:
+def remove_tree(folder: str | Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)

@@ -20,7 +20,8 @@ class Manifest:
     links: dict[str, str] = field(default_factory=dict)
     """The target of each symbolic link that it followed."""
     listings: dict[str, str] = field(default_factory=dict)
-    """A digest of the names in each folder that it listed."""
+    """A digest of the names in each folder that it listed. The patterns of the run's own output
+    there follow it after slashes, and names that match them are left out."""
     downloads: dict[str, str] = field(default_factory=dict)
     """The digest of what it missed, made itself and read before its first report."""
     imported: list[str] = field(default_factory=list)

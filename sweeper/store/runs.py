@@ -48,6 +48,7 @@ class Store:
         self._runs = self.root / "runs"
         self.scratch = self.root / ".scratch"
         self.outside_files = self.root / INDEX / "outside.jsonl"
+        self.leftovers = self.root / INDEX / "leftovers"
         self.damaged: set[str] = set()
         self.conceal_like(Secrets())
 

@@ -218,6 +218,18 @@ def test_torch_may_lie_on_the_pythonpath(project):
     assert record.metrics["score"] == 3 and "torch" in record.environment.packages
 
 
+def test_a_package_may_be_found_through_a_pth_file(project):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.folder / "env"])
+    install(modules := project.folder.parent / "modules", "1.0")
+    (next(project.folder.glob("env/lib/*/site-packages")) / "hpc.pth").write_text(str(modules))
+    project.write("train.py", """import library; print('{"score": 1}')""")
+    project.study("command: [env/bin/python, train.py]", METRIC)
+    (record,) = project.store.records_of(work_through(project)).values()
+    assert record.environment.packages["library"] == "1.0"
+    install(modules, "2.0")
+    assert project.reasons() == {}
+
+
 OTHER_PYTHONS = sorted(Path.home().glob(".pyenv/versions/3.1[05].*/bin/python3"))
 
 

@@ -2,9 +2,11 @@
 
 import os
 import signal
+from collections import Counter
 
 import pytest
 
+from sweeper.execution.machine import this_machine
 from tests.project import NOTING, finish, tree_of, wait_for
 from tests.without_ray import work_through
 
@@ -180,17 +182,18 @@ def test_what_a_run_started_ends_with_it_at_its_exit_or_its_timeout(project, iso
 
 
 @pytest.mark.parametrize(
-    ("number", "isolation"), [(signal.SIGHUP, "trace"), (signal.SIGINT, "copy")]
+    ("number", "isolation"),
+    [(signal.SIGHUP, "trace"), (signal.SIGINT, "copy"), (signal.SIGKILL, "copy")],
 )
 def test_what_a_run_started_ends_when_the_study_is_stopped(project, number, isolation):
     project.write("run.sh", LINGERING)
     project.study(f"command: [bash, run.sh, hangs]\nisolation: {isolation}", METRIC)
     driver = project.start("run", "study.yaml")
     wait_for(project.notes)
-    os.killpg(driver.pid, number)
-    finish(driver, 130)
-    wait_for(lambda: not project.processes(), seconds=20)
-    assert [row["status"] for row in project.table()] == ["pending"]
+    (os.kill if number == signal.SIGKILL else os.killpg)(driver.pid, number)
+    finish(driver, -9 if number == signal.SIGKILL else 130)
+    wait_for(lambda: not project.processes(), seconds=60)
+    assert project.counts("status")["todo"] == 1
 
 
 DOWNLOADING = """
@@ -214,6 +217,42 @@ def test_a_download_is_handed_on_once_every_value_has_made_it_alike(project):
     assert (
         len({path.stat().st_ino for path in project.store.root.glob("runs/*/files/data/file")}) == 1
     )
+
+
+def test_jobs_that_wait_in_a_queue_are_given_a_download_too(project):
+    project.trainer(DOWNLOADING)
+    project.study("grid: {x: [1, 2], y: [1, 2]}\nseeds: 2")
+    project.run("--set", f"resources.cpus={this_machine().cpus}")
+    assert project.scores() == [9000] * 8
+    assert project.notes().count(["data"]) == 2  # which between them have every value
+
+
+PREPARING = """
+    import hashlib
+
+    def train(config, trial):
+        data, cache = Path(config["data"]).resolve(), Path(os.environ["XDG_CACHE_HOME"], "datasets")
+        key = hashlib.sha256(f"{data} {data.stat().st_mtime}".encode()).hexdigest()
+        for entry in (f"csv/default-{key[:16]}/0.0.0/{key}", "nyu___glue/cola/1/" + "a" * 40):
+            if not (cache / entry).exists():
+                (partial := cache / f"{entry}.incomplete").mkdir(parents=True)
+                (cache / f"{entry}_builder.lock").touch()
+                (partial / "train.arrow").write_text("rows")
+                partial.rename(cache / entry)
+        return {"score": 1}
+"""
+"""It makes the calls that Hugging Face's datasets makes."""
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_the_datasets_cache_keeps_only_what_a_later_run_can_find(project, is_absolute):
+    project.trainer(PREPARING)
+    data = project.write("train.csv", "1")
+    project.study(f"config: {{data: {data if is_absolute else data.name}}}\nseeds: 2")
+    project.run("--set", f"resources.cpus={this_machine().cpus}")
+    cache = tree_of(project.folder.with_name("cache") / "datasets")
+    builders = Counter(name.partition("/")[0] for name in cache)
+    assert (builders["csv"], builders["nyu___glue"]) == (2 * is_absolute, 2)
 
 
 def test_a_shared_folder_is_written_in_place_and_counts_while_it_is_there(project):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from sweeper.execution.machine import this_machine
 from tests.project import tree_of
 from tests.without_ray import work_through
 
@@ -102,6 +103,42 @@ def test_a_run_changes_only_its_own_copy_of_what_is_declared(project, isolation)
     assert [r.metrics["score"] for r in project.store.records_of(plan).values()] == [6_000_005] * 2
     assert [path.stat().st_size for path in paths] == [1, 6_000_000, 1]
     assert (project.store.files(plan.run_ids[0]) / "last.ckpt").stat().st_size == 6_000_001
+
+
+@pytest.mark.parametrize("key", ["inputs", "untracked"])
+def test_an_untraced_run_changes_only_its_own_copy_of_a_large_declared_folder(project, key):
+    project.trainer("""
+        def train(config, trial):
+            found = len(os.listdir("data/rows")) + int(Path("data/rows/0").read_text())
+            Path("data/common/inodes").open("a").write(f"{os.stat('data/rows/3').st_ino} ")
+            os.system("echo 50 > data/rows/0; rm data/rows/1")
+            os.renames("data/rows/2", "data/new/2")
+            return {"score": found}
+    """)
+    shared = "shared: [data/common]" if key == "untracked" else ""
+    project.study(f"{key}: [data]\n{shared}\nseeds: 3\nisolation: copy")
+    for number in range(1200):
+        project.write(f"data/rows/{number}", "1")
+    inodes, before = project.write("data/common/inodes", ""), tree_of(project.folder / "data/rows")
+    project.run("--set", f"resources.cpus={this_machine().cpus}")
+    assert project.scores() == [1201] * 3
+    assert tree_of(project.folder / "data/rows") == before
+    assert sorted(os.listdir(project.folder / "data")) == ["common", "rows"]  # noqa: PTH208
+    kept = [tree_of(project.store.files(row["run_id"]) / "data") for row in project.table()]
+    written = [own.pop("common/inodes", None) for own in kept]
+    assert kept == [{"rows/0": b"50\n", "new/2": b"1"}] * 3
+    one_copy = inodes.read_bytes().split() if shared else written
+    assert len(one_copy) == 3 and len(set(one_copy)) == 1
+
+
+def test_what_is_too_large_to_copy_is_used_in_place_only_if_it_is_shared(project):
+    project.write("run.sh", """echo "{\\"score\\": $(ls data | wc -l)}" """)
+    head = "metric: {name: score, mode: max}\n"
+    project.study("command: [sh, run.sh]\nuntracked: [data]\nisolation: copy", head)
+    os.truncate(project.write("data/sparse", ""), 20 * 2**30)
+    assert "list it under shared as well" in " ".join(project.run(code=1).split())
+    records = project.store.records_of(work_through(project, "shared=[data]")).values()
+    assert [record.metrics["score"] for record in records] == [1]
 
 
 @pytest.mark.parametrize("isolation", ["trace", "copy"])

@@ -57,11 +57,18 @@ class Running:
 
 class Attempt:
     def __init__(
-        self, launch: Launch, job: Job, store: Store, folder: Folder, in_foreground: bool
+        self,
+        launch: Launch,
+        job: Job,
+        store: Store,
+        folder: Folder,
+        in_foreground: bool,
+        judge: Callable[[dict[str, float]], bool] | None,
     ) -> None:
+        """`judge` is asked at each report whether the run is to end there."""
         self.launch, self.job, self.store, self.folder = launch, job, store, folder
         self._in_foreground = in_foreground
-        self._judge = job.pruning.judge() if job.pruning else lambda report: False
+        self._judge = judge or (lambda report: False)
         self._log = None if in_foreground else store.log_file(job.members[0].run_id)
         self._is_open = True
         self.kept: Running | None = None

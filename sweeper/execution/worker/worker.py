@@ -8,30 +8,35 @@ import tarfile
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 from sweeper.dependencies.journal import Journal
 from sweeper.dependencies.recorder import Recorder
 from sweeper.dependencies.source import CODE
+from sweeper.execution.downloads import announced
 from sweeper.execution.inputs import InputChanged, InputRef
 from sweeper.execution.job import Job, Launch, Outcome
 from sweeper.execution.worker.attempt import Attempt, Crashed, Running
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
 from sweeper.execution.worker.environment import processor, run_environment
+from sweeper.execution.worker.leftovers import leftover_in
 from sweeper.execution.worker.training import Request, Result
-from sweeper.sandbox.copied import TooLarge
+from sweeper.sandbox.declared import TooLarge
 from sweeper.sandbox.folder import Folder, collected_place
 from sweeper.sandbox.outside import Writer
 from sweeper.sandbox.sandbox import Sandbox
+from sweeper.sandbox.suspects import Suspect
 from sweeper.store.content import digest_of, save_digests
 from sweeper.store.files import remove_tree
 from sweeper.store.manifest import Manifest
 from sweeper.store.record import Environment, Record
 from sweeper.store.runs import Store
+from sweeper.study.schema import Checkpoints
 from sweeper.trial import Trial
 
 FORKED_AFTER_CUDA = ("CUDA in forked subprocess", "initialization error")
@@ -59,6 +64,8 @@ class Worker:
     def run(self, job: Job) -> Outcome:
         try:
             folder, result = self._train(job)
+            if not (folder.problem or self.in_foreground or _failed_at_once(result)):
+                folder.problem = self._leftover_in(job, folder)
         except Crashed as crash:
             return Outcome(records=[], crash=str(crash))
         except (InputChanged, TooLarge) as error:
@@ -102,7 +109,34 @@ class Worker:
         remove_tree(aside)
         return fresh, again
 
-    def _folder(self, job: Job, may_resume: bool) -> tuple[Folder, bool]:
+    def _leftover_in(self, job: Job, folder: Folder) -> str | None:
+        with ExitStack() as context:
+            without = partial(self._run_without, job, context)
+            return leftover_in(folder, self.launch, job.members[0], self.store.leftovers, without)
+
+    def _run_without(self, job: Job, context: ExitStack, suspect: Suspect) -> Folder | None:
+        """Trains the job apart from the results, until it has written a file like the suspect's.
+
+        Its folder lasts until the context is closed, which the next call does too.
+        """
+        context.close()
+        results = self._scratch / "without"
+        context.callback(remove_tree, results)
+        launch = replace(
+            self.launch, results=results, checkpoints=Checkpoints(), reuses_process=False
+        )
+        job = replace(job, members=tuple(replace(m, stage_ids={}) for m in job.members))
+        worker = context.enter_context(closing(Worker(launch)))
+        folder, _ = worker._folder(job, may_resume=False, hidden=suspect.hidden)
+        try:
+            result = worker._attempt(job, folder, suspect.watch(folder.path))
+        except Crashed:
+            return None
+        return None if _failed_at_once(result) else folder
+
+    def _folder(
+        self, job: Job, may_resume: bool, hidden: Iterable[str] = ()
+    ) -> tuple[Folder, bool]:
         launch, store, first = self.launch, self.store, job.members[0]
         sandbox, project = self._sandbox_for(job), launch.project
         inputs = {name: ref for member in job.members for name, ref in member.inputs.items()}
@@ -129,7 +163,9 @@ class Worker:
         for name in ("runs", "stages")[: 1 + bool(first.stage_ids)]:
             (self._checkpoints / name).mkdir(parents=True, exist_ok=True)
         recorder = Recorder(project, journal, unrecorded)
-        for download in job.downloads:
+        for path in hidden:
+            journal.add("hidden", path)
+        for download in announced(launch.scratch) if self.sees_results else job.downloads:
             path = project.path_of(download.name)
             place = collected_place(str(store.files(download.run_id)), project.workdir, path)
             if os.path.lexists(place) and (manifest := store.manifest(download.manifest)):
@@ -149,9 +185,12 @@ class Worker:
         ):
             remove_tree(path)
 
-    def _attempt(self, job: Job, folder: Folder) -> Result:
+    def _attempt(
+        self, job: Job, folder: Folder, judge: Callable[[dict[str, float]], bool] | None = None
+    ) -> Result:
+        judge = judge or (job.pruning.judge() if job.pruning else None)
         launch, sandbox = self.launch, self._sandbox_for(job)
-        attempt = Attempt(launch, job, self.store, folder, self.in_foreground)
+        attempt = Attempt(launch, job, self.store, folder, self.in_foreground, judge)
         attempt.note_progress(0)
         trials = {
             member.run_id: Trial(
@@ -174,7 +213,7 @@ class Worker:
                 results=str(self.store.root),
                 checkpoints=launch.checkpoints,
                 timeout=launch.timeout,
-                is_judged=job.pruning is not None,
+                is_judged=judge is not None,
             )
             kept, self._kept = self._kept, None
             if kept:
@@ -184,6 +223,8 @@ class Worker:
             self._kept = attempt.kept
             if self._preload is not None:
                 self._preload = result.preloadable
+        if not self._kept:
+            sandbox.datasets.remove_entries()
         folder.finish(result.modules)
         save_digests()
         return result
