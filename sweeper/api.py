@@ -42,7 +42,7 @@ def run(
         accept_code=accept_code,
         keep_going=keep_going,
         console=Console(highlight=False, quiet=quiet, force_jupyter=False),
-    )
+    ).results
 
 
 def load(
@@ -52,7 +52,7 @@ def load(
     set: Mapping[str, Any] | None = None,
     results: str | os.PathLike[str] = "results",
 ) -> Results:
-    """The results so far. Never trains, and writes nothing."""
+    """Returns the results so far. It never trains, and writes nothing."""
     from sweeper.commands.report import results_of
     from sweeper.commands.stored import stored_plan
     from sweeper.store.runs import Store

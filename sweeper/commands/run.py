@@ -7,14 +7,13 @@ from pathlib import Path
 from rich.console import Console
 
 from sweeper.commands.plan import announce, plan_summary
-from sweeper.commands.report import publish
+from sweeper.commands.report import Published, publish
 from sweeper.errors import BadInput, BadSetting, Stopped
 from sweeper.execution.machine import Node, has_local_gpu, this_machine
 from sweeper.execution.placement import Placement
 from sweeper.execution.ray.session import cluster_nodes, joined_cluster, private_ray
 from sweeper.planning.names import with_own_name, with_reserved_name
 from sweeper.planning.sweep import Sweep, open_sweep
-from sweeper.report.results import Results
 from sweeper.store.runs import Store
 from sweeper.study.load import StudySource, load_study
 
@@ -29,7 +28,7 @@ def run_study(
     accept_code: bool,
     keep_going: bool,
     console: Console,
-) -> Results:
+) -> Published:
     """Raises `Stopped` or `KeyboardInterrupt` after writing the report of what did finish."""
     store = Store(results)
     with joined_cluster(address) if address else nullcontext():

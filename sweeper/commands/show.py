@@ -60,7 +60,7 @@ def show_run(store: Store, start: str, console: Console) -> None:
         if text:
             console.out(f"\n{title}:\n{text}")
 
-    from sweeper.report.run_figures import write_run_figures
+    from sweeper.report.figures.single_run import write_run_figures
 
     labels = plan.labels if plan else {}
     files, folder = store.files(record.run_id), store.folder(record.run_id) / "figures"

@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.console import Console
 
-from sweeper.execution.fail_fast import error_kind
 from sweeper.report.axes import VARIANT, axes_of, describe_run
 from sweeper.store.plan import Plan
+from sweeper.store.record import error_kind
 from sweeper.store.runs import Store
 
 

@@ -1,12 +1,11 @@
 """Telling a broken trainer from a few bad configs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from sweeper.execution.placement import is_out_of_memory
 from sweeper.planning.run import Run
-from sweeper.store.record import Record
+from sweeper.store.record import Record, error_kind
 
 type Values = dict[str, set[str]]
 
@@ -37,11 +36,6 @@ class FailFast:
             spans = all(len(met[key]) >= min(2, len(own)) for key, own in self._swept.items())
             if spans and len(alike) >= self.least_failures:
                 self.example = record
-
-
-def error_kind(error: str | None) -> str:
-    """The same for errors that differ only in their numbers and memory addresses."""
-    return re.sub(r"0x[0-9a-f]+|[-+]?\d+(\.\d+)?(e[-+]?\d+)?", "#", error or "")
 
 
 def _values(runs: list[Run], keys: Iterable[str]) -> Values:

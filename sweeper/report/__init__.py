@@ -1,1 +1,1 @@
-"""Records -> statistics -> tables, figures and one HTML page. Nothing here trains."""
+"""The report turns records into frames, statistics, tables, figures and one HTML page."""

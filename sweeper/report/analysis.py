@@ -1,21 +1,257 @@
-"""The evidence with what is derived from it, each part worked out once and only if asked for."""
+"""An analysis applies the statistics to one study's runs, each once and only when it is needed.
 
-from functools import cached_property
+A cell is its position in the plan, and indexes every frame. Each point of a search is a cell.
+"""
 
-from sweeper.report.ablation import Effect, factorial_effects, variant_effects
-from sweeper.report.evidence import Evidence
-from sweeper.report.validators import Selection, selections
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from sweeper.report.axes import NOT_SWEPT, VARIANT, axes_of, describe, label_of
+from sweeper.report.frames import is_oracle_search, runs_frame
+from sweeper.report.stamp import stamp
+from sweeper.report.stats import ablation
+from sweeper.report.stats.ranking import rank
+from sweeper.report.stats.scores import SIGN, by_seed, merit, summarise
+from sweeper.report.stats.validators import choices
+from sweeper.report.text import Digits, count, joined
+from sweeper.search.pareto import non_dominated
+from sweeper.store.plan import Plan
+from sweeper.store.record import Record
+from sweeper.study.search_block import Objective
+
+type Seeds = Literal["study", "fresh", "final"]
+"""Every cell has the `study` seeds, and a search confirms its top points on `fresh` ones. The
+`final` runs are those that cells are compared on: after a search, its choice's fresh ones."""
 
 
-class Analysis(Evidence):
+class Analysis:
+    def __init__(
+        self, plan: Plan, records: Mapping[str, Record], run_files: Callable[[str], Path]
+    ) -> None:
+        self.plan, self.study, self.run_files = plan, plan.study, run_files
+        self.metric, self.search, self.axes = plan.study.metric, plan.study.search, axes_of(plan)
+        objectives = self.study.objectives
+        self.objective = self.metric if self.metric in objectives else objectives[0]
+        """A search chooses by this, which is the study's metric only if it optimises that."""
+        self.modes = {each.name: each.mode for each in (self.metric, *objectives, self.metric)}
+        """The study judges by these metrics. The mode of its own metric comes first."""
+        self.oracle_search = is_oracle_search(plan)
+        self.fresh_seeds = self.search.confirm.seeds if self.search else 0
+        self.seeds = self.fresh_seeds or len(self.study.seeds)
+        self.seed_count = count(self.seeds, "fresh seed" if self.fresh_seeds else "seed")
+        self.biased = self.search is not None and not self.fresh_seeds
+        """A search without fresh seeds is scored on the very runs that it chose by."""
+        self.testable = self.seeds > 1 and not self.biased
+
+        self.runs, self.reported = runs_frame(plan, records)
+        """`reported` gives the column of each metric that some finished run has a value of."""
+        self.distinct_runs = runs = self.runs.drop_duplicates("run_id")
+        self.records = {run: records[run] for run in runs.run_id[runs.status != "pending"].tolist()}
+        self.finished = [records[run] for run in runs.run_id[runs.status == "done"].tolist()]
+        self.stamp = stamp(plan, self.finished)
+        coordinates = [{VARIANT: cell.variant} | cell.point for cell in plan.cells]
+        self.positions = [
+            {n: axis.position(own[n]) if n in own else NOT_SWEPT for n, axis in self.axes.items()}
+            for own in coordinates
+        ]
+        self.places = pd.DataFrame(self.positions, columns=list(self.axes), dtype=int)
+        """This holds each cell's position on each axis."""
+        self.scores, self.ranked = cache(self._scores), cache(self._ranked)
+
     @cached_property
-    def differences(self) -> list[Effect]:
-        return variant_effects(self)
+    def points(self) -> dict[int, list[int]]:
+        """Maps each search's choice to its points, best first. A grid's cell maps to itself.
+
+        Fresh seeds have no say in the choice, or they would be as biased as the search's own.
+        """
+        cells = sorted(self.places.index, key=lambda cell: list(self.positions[cell].values()))
+        if self.search is None:
+            return {cell: [cell] for cell in cells}
+        merits, found = self.merit(self.objective, "study").to_dict(), {}
+        for points in self.groups(cells, self.axes).values():
+            points.sort(key=lambda point: -merits[point])
+            finished = (point for point in points if merits[point] > -np.inf)
+            confirmed = (point for point in finished if self.plan.cells[point].confirmation)
+            found[next(confirmed, points[0])] = points
+        return found
 
     @cached_property
-    def effects(self) -> list[Effect]:
-        return factorial_effects(self)
+    def cells(self) -> list[int]:
+        """Tables and figures compare these: one cell for each variant and grid point, in order."""
+        return list(self.points)
 
     @cached_property
-    def selections(self) -> list[Selection]:
-        return selections(self)
+    def chosen(self) -> list[int]:
+        """A search in which no point finished has chosen nothing."""
+        finished = self.scores(self.objective.name, "study").complete
+        return finished.index[finished].intersection(self.cells).tolist()
+
+    def values(self, metric: str, seeds: Seeds = "final") -> pd.DataFrame:
+        """Selects the runs on these seeds, with the metric as their `value`."""
+        runs = self.runs
+        if self.search:
+            fresh = not self.biased if seeds == "final" else seeds == "fresh"
+            runs = runs[runs.confirmation == fresh]
+            runs = runs[runs.index.isin(self.chosen)] if seeds == "final" else runs
+        column = self.reported.get(metric)
+        value = runs[column].where(runs.status == "done") if column else np.nan
+        return runs[["run_id", "status", "seed"]].assign(value=value)
+
+    def _scores(self, metric: str, seeds: Seeds) -> pd.DataFrame:
+        number = {"study": len(self.study.seeds), "fresh": self.fresh_seeds, "final": self.seeds}
+        cells = self.cells if seeds == "final" else self.places.index
+        planned = pd.Series(number[seeds], pd.Index(cells, int, name="cell"))
+        return summarise(self.values(metric, seeds), planned)
+
+    def merit(self, objective: Objective, seeds: Seeds = "final") -> pd.Series:
+        return merit(self.scores(objective.name, seeds), objective.mode)
+
+    def _ranked(self, metric: str) -> pd.DataFrame:
+        """Adds each cell's task and rank to its scores. Only the study's metric has a best."""
+        scores = self.scores(metric, "final")
+        scores = scores.assign(task=[self.title(cell, self.task_axes) for cell in self.cells])
+        if metric != self.metric.name:
+            return scores.assign(best=False, tied=False)
+        values = by_seed(self.values(metric), scores.index)
+        return scores.join(rank(values, self.merit(self.metric), scores.task, self.testable))
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        return self.ranked(self.metric.name)
+
+    def best_first(self, cells: Iterable[int]) -> list[int]:
+        return sorted(cells, key=(-self.merit(self.metric)).to_dict().__getitem__)
+
+    @property
+    def compares(self) -> bool:
+        return self.ranking.task.duplicated().any()
+
+    @cached_property
+    def oracle_best(self) -> bool:
+        """Tells whether naming a best cell rests on test labels."""
+        by_labels = self.metric.name in self.plan.oracle_metrics
+        return self.oracle_search or (by_labels and self.compares)
+
+    @cached_property
+    def task_axes(self) -> list[str]:
+        """These grid axes change the data set, so no best is named across them."""
+
+        def changes_data(name: str) -> bool:
+            if not set(self.plan.task_keys).isdisjoint(self._keys_of(name)):
+                return True
+            if len(self.plan.data) < 2:
+                return False
+            runs, others = self.values(self.metric.name).run_id.items(), self.axes.keys() - {name}
+            titles = {cell: self.title(cell, others) for cell in self.cells}
+            inputs = {
+                (titles[cell], frozenset(self.records[run].inputs.items()))
+                for cell, run in runs
+                if run in self.records
+            }
+            return len(inputs) > len({title for title, _ in inputs})
+
+        return list(filter(changes_data, self.study.grid))
+
+    @property
+    def compared_axes(self) -> list[str]:
+        return [name for name in self.axes if name not in self.task_axes]
+
+    @cached_property
+    def varied_keys(self) -> list[str]:
+        """An axis, a variant or the search sets these config keys."""
+        searched, variants = self.search.space if self.search else {}, self.study.all_variants
+        keys = chain(searched, *variants.values(), *map(self._keys_of, self.study.grid))
+        return list(dict.fromkeys(keys))
+
+    def _keys_of(self, axis: str) -> list[str]:
+        values = self.study.grid[axis]
+        return list(chain(*values.values())) if isinstance(values, dict) else [axis]
+
+    @cached_property
+    def effects(self) -> dict[str, pd.DataFrame]:
+        """Holds the variants' differences as `ablation` and a factorial design's as `effects`."""
+        if not (baseline := self.study.baseline_variant):
+            return {}
+        cells = self.ranking.assign(variant=[self.plan.cells[cell].variant for cell in self.cells])
+        values = by_seed(self.values(self.metric.name), cells.index)
+        grid, design = self.places.loc[cells.index, list(self.study.grid)], self.study.ablation
+        families = {"ablation": ablation.variant_contrasts(values, grid, cells, baseline)}
+        if design and design.design == "factorial":
+            families["effects"] = ablation.factorial_contrasts(values, grid, cells, design)
+        return {
+            name: ablation.judge(contrasts, self.metric.mode, self.seeds, self.biased)
+            for name, contrasts in families.items()
+            if len(contrasts[0])
+        }
+
+    @cached_property
+    def pruned_by_labels(self) -> bool:
+        return self.oracle_search and (self.runs.status == "pruned").any()
+
+    @cached_property
+    def truth(self) -> Objective | None:
+        """Validators are scored on this oracle metric, which is maximised unless it is named."""
+        names = [name for name in self.plan.oracle_metrics if name in self.reported]
+        if not names or self.pruned_by_labels:
+            return None
+        name = next((name for name in self.modes if name in names), names[0])
+        return Objective(name=name, mode=self.modes.get(name, "max"))
+
+    @cached_property
+    def validators(self) -> dict[str, pd.DataFrame]:
+        """Holds each task's choices among its `pool`: the configs that finished every seed."""
+        merits = {
+            name: merit(self.scores(name, "study"), validator.mode)
+            for name, validator in self.plan.validators.items()
+            if name in self.reported
+        }
+        found, basis = {}, self.truth or self.metric
+        for task, cells in self.groups(self.cells, self.task_axes).items() if merits else ():
+            scores = self.scores(basis.name, "study")
+            scores = scores.loc[[point for cell in cells for point in self.points[cell]]]
+            runs = scores.first_run[scores.complete]  # Cells that share their runs count once.
+            pool = list({run: cell for cell, run in runs.items()}.values())
+            truth = merit(scores, basis.mode)[pool] if self.truth else None
+            among = {name: own[pool] for name, own in merits.items()}
+            if rows := list(choices(among, truth, SIGN[basis.mode])):
+                found[task] = pd.DataFrame(rows).assign(pool=[pool] * len(rows))
+        return found
+
+    def pareto_fronts(self, cells: list[int]) -> list[int]:
+        """Lists the front of each of these searches, best first on the first objective."""
+        merits = np.transpose([self.merit(each, "study") for each in self.study.objectives])
+        searches = (self.points[cell] for cell in cells)
+        return [own[at] for own in searches for at in non_dominated(merits[own].tolist())]
+
+    def groups(self, cells: Iterable[int], axes: Collection[str]) -> dict[str, list[int]]:
+        """Groups cells by their title on these axes."""
+        ids = pd.Series(list(cells), dtype=int)
+        groups = ids.groupby(np.array([self.title(cell, axes) for cell in ids], object), sort=False)
+        return {title: ids.to_numpy()[rows].tolist() for title, rows in groups.indices.items()}
+
+    def title(self, cell: int, axes: Collection[str]) -> str:
+        """Says where a cell lies on these axes."""
+        return self.place_title({n: at for n, at in self.positions[cell].items() if n in axes})
+
+    def place_title(self, place: Mapping[str, int]) -> str:
+        return ", ".join(self.axes[n].describe(at) for n, at in place.items() if at != NOT_SWEPT)
+
+    def describe(self, cell: int, axes: Collection[str] | None = None) -> str:
+        """Names a cell by its title and the values that a search sampled for it."""
+        sampled = describe(self.plan, {}, self.plan.cells[cell].drawn)
+        return joined(self.title(cell, self.axes if axes is None else axes), sampled)
+
+    def label(self, name: str) -> str:
+        return label_of(self.plan, name)
+
+    def digits(self, metric: str, seeds: Seeds = "final", cells: list[int] | None = None) -> Digits:
+        scores = self.scores(metric, seeds)
+        scores = scores if cells is None else scores.loc[cells]
+        mode = self.modes.get(metric, self.metric.mode)
+        return Digits.fitting(sorted(scores["mean"].dropna(), reverse=mode == "max"), scores["std"])

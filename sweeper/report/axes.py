@@ -1,58 +1,52 @@
-"""The axes of a study, and where on them a cell lies."""
+"""An axis orders and labels the values of a grid key, or the variants."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
-from sweeper.report.text import distinct_settings, is_number, printable, setting
+from sweeper.report.text import distinct_settings, is_number, joined, printable, setting
 from sweeper.store.plan import Plan
 
 VARIANT = "variant"
-type Place = Mapping[str, int]
-"""A position on each axis. An axis that the cell's variant removes is absent."""
+NOT_SWEPT = -1
+"""A cell has this position on an axis that its variant removes."""
 
 
 class Axis:
     def __init__(self, name: str, label: str, values: Iterable[Any], named: bool = False) -> None:
         self.name, self.label = name, label
         self.named = named
-        """Whether its values are names given to groups of settings."""
+        """Its values are names given to groups of settings."""
         self.values = list({_identity(value): value for value in values}.values())
         if all(value is None or is_number(value) for value in self.values):
             self.values.sort(key=lambda value: (value is None, value))
         self.ticks = distinct_settings(self.values)
         self._positions = {_identity(value): index for index, value in enumerate(self.values)}
+        self.noun = VARIANT if name == VARIANT else label
+        """A sentence calls the axis this."""
+        self.numeric = all(map(is_number, self.values))
 
-    @property
-    def noun(self) -> str:
-        """Its label within a sentence."""
-        return VARIANT if self.name == VARIANT else self.label
+    def position(self, value: Any) -> int:
+        return self._positions.get(_identity(value), NOT_SWEPT)
 
-    def position(self, value: Any) -> int | None:
-        return self._positions.get(_identity(value))
+    def tick(self, position: int) -> str:
+        return "not swept" if position == NOT_SWEPT else self.ticks[position]
 
-    def tick(self, position: int | None) -> str:
-        return "not swept" if position is None else self.ticks[position]
-
-    def describe(self, position: int | None) -> str:
+    def describe(self, position: int) -> str:
         tick = self.tick(position)
         if self.name == VARIANT:
             return tick
-        return f"{self.label} {tick}" if position is None else f"{self.label} = {tick}"
+        return f"{self.label} {tick}" if position == NOT_SWEPT else f"{self.label} = {tick}"
 
-    def positions(self, places: Sequence[Place]) -> list[int | None]:
-        """Every planned position, run or not, then None for the places that lack this axis."""
-        has = {self.name in place for place in places} or {True}
-        return [*(range(len(self.values)) if True in has else ()), *[None] * (False in has)]
-
-    @property
-    def numeric(self) -> bool:
-        return all(map(is_number, self.values))
+    def positions(self, used: Collection[int]) -> list[int]:
+        """Lists every planned position, run or not, then `NOT_SWEPT` if that is used."""
+        planned = [] if set(used) == {NOT_SWEPT} else list(range(len(self.values)))
+        return [*planned, NOT_SWEPT] if NOT_SWEPT in set(used) else planned
 
     @property
     def logarithmic(self) -> bool:
-        """Whether the values are spread more evenly by ratio than by difference."""
+        """Tells whether the values are spread more evenly by ratio than by difference."""
         if not self.numeric or len(self.values) < 3 or self.values[0] <= 0:
             return False
         steps = [b - a for a, b in pairwise(self.values)]
@@ -69,21 +63,20 @@ def label_of(plan: Plan, name: str) -> str:
     return printable(plan.labels.get(name, name))
 
 
-def describe_draw(plan: Plan, key: str, value: Any) -> str:
-    return f"{label_of(plan, key)} = {setting(value)}"
+def describe(plan: Plan, axes: Mapping[str, Axis], coordinates: Mapping[str, Any]) -> str:
+    """Names a config by its variant, grid point and sampled values."""
+    return ", ".join(
+        axis.describe(axis.position(value))
+        if (axis := axes.get(name))
+        else f"{label_of(plan, name)} = {setting(value)}"
+        for name, value in coordinates.items()
+    )
 
 
 def describe_run(
     plan: Plan, axes: Mapping[str, Axis], coordinates: Mapping[str, Any], seed: int
 ) -> str:
-    """From its variant, grid point and draw."""
-    parts = [
-        axis.describe(axis.position(value))
-        if (axis := axes.get(name))
-        else describe_draw(plan, name, value)
-        for name, value in coordinates.items()
-    ]
-    return ", ".join([*parts, f"seed {seed}"])
+    return joined(describe(plan, axes, coordinates), f"seed {seed}")
 
 
 def axes_of(plan: Plan) -> dict[str, Axis]:

@@ -1,56 +1,42 @@
-"""What a report shows: the study's `report` entries, or else what suits the study."""
+"""A report shows the study's `report` entries, or else what suits the study."""
 
 from pathlib import Path
 
-from sweeper.report.axes import VARIANT
-from sweeper.report.evidence import Evidence, Outcome
-from sweeper.report.samples import Run
-from sweeper.study.report_block import Heatmap, Line, ReportEntry, RunFigure
-
-RUN_FILES = {"tsne": "embedding.npz", "confusion": "predictions.npz"}
+from sweeper.report.analysis import Analysis
+from sweeper.report.axes import NOT_SWEPT, VARIANT
+from sweeper.study.report_block import RUN_FILES, Heatmap, Line, ReportEntry, RunFigure
+from sweeper.study.schema import Study
 
 
-def entries(evidence: Evidence) -> list[ReportEntry]:
-    if evidence.study.report:
-        return evidence.study.report
-    if heatmap := default_heatmap(evidence):
+def entries(study: Study) -> list[ReportEntry]:
+    if study.report:
+        return study.report
+    if heatmap := default_heatmap(study):
         return [ReportEntry(heatmap=heatmap)]
-    hue = VARIANT if evidence.study.all_variants else None
-    return [ReportEntry(line=Line(x=name, hue=hue)) for name in evidence.study.grid]
+    hue = VARIANT if study.all_variants else None
+    return [ReportEntry(line=Line(x=name, hue=hue)) for name in study.grid]
 
 
-def default_heatmap(evidence: Evidence) -> Heatmap | None:
-    """The first that the study asks for, or else one of its two longest grid axes."""
-    asked = (entry.heatmap for entry in evidence.study.report if entry.heatmap)
-    if heatmap := next(asked, None):
-        return heatmap
-    grid = evidence.study.grid
-    longest = sorted(grid, key=lambda name: -len(grid[name]))[:2]
-    if len(longest) < 2:
-        return None
-    rows, columns = (name for name in grid if name in longest)
-    return Heatmap(rows=rows, columns=columns)
+def default_heatmap(study: Study) -> Heatmap | None:
+    """Returns the first that the study asks for, or else one of its two longest grid axes."""
+    if asked := [entry.heatmap for entry in study.report if entry.heatmap]:
+        return asked[0]
+    longest = sorted(study.grid, key=lambda name: -len(study.grid[name]))[:2]
+    names = [name for name in study.grid if name in longest]
+    return Heatmap(rows=names[0], columns=names[1]) if len(names) == 2 else None
 
 
-def pictured_runs(
-    evidence: Evidence, kind: str, entry: RunFigure
-) -> list[tuple[Outcome, Run, Path]]:
-    """For each variant, the first seed of its best cell that kept the file."""
-    wanted = {name: evidence.axes[name].position(value) for name, value in entry.where.items()}
-    matching = [
-        outcome
-        for outcome in evidence.outcomes
-        if all(outcome.place.get(name, at) == at for name, at in wanted.items())
-    ]
+def pictured_runs(analysis: Analysis, kind: str, entry: RunFigure) -> list[tuple[int, int, Path]]:
+    """Finds each variant's best cell that kept the file, with the first such seed and its path."""
+    places = analysis.places.loc[analysis.cells]
+    for name, value in entry.where.items():
+        places = places[places[name].isin([analysis.axes[name].position(value), NOT_SWEPT])]
+    runs = analysis.values(analysis.metric.name).loc[lambda runs: runs.status == "done"]
     found = []
-    for outcomes in evidence.grouped(matching, [VARIANT, *evidence.data_axes]).values():
-        kept = (
-            (outcome, run, path)
-            for outcome in evidence.best_first(outcomes)
-            for run in outcome.repeats.runs
-            if run.status == "done"
-            and (path := evidence.run_files(run.id) / RUN_FILES[kind]).is_file()
-        )
-        if first := next(kept, None):
-            found.append(first)
+    for cells in analysis.groups(places.index, [VARIANT, *analysis.task_axes]).values():
+        best_first = runs.loc[[cell for cell in analysis.best_first(cells) if cell in runs.index]]
+        for run in best_first.itertuples():
+            if (path := analysis.run_files(run.run_id) / RUN_FILES[kind]).is_file():
+                found.append((run.Index, run.seed, path))
+                break
     return found

@@ -1,4 +1,4 @@
-"""File names for tables and figures."""
+"""This gives tables and figures their file names."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from itertools import count
 
 
 def by_file_name[T](items: Iterable[tuple[str, T]]) -> dict[str, T]:
-    """Keys that stay inside a folder and differ also where a file system ignores case."""
+    """The keys stay inside a folder, and differ even where a file system ignores case."""
     named: dict[str, T] = {}
     for wanted, item in items:
         stem = re.sub(r"[^\w-]+", "_", wanted).strip("_-")[:60] or "unnamed"

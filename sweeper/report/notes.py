@@ -1,138 +1,163 @@
-"""The notes that say how to read a table or a figure."""
+"""The notes say how to read a table or a figure."""
 
 import difflib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from typing import Any
 
-from sweeper.report.ablation import Effect
-from sweeper.report.evidence import Evidence, Outcome
-from sweeper.report.text import BETTER, TIED, count, printable
-from sweeper.report.validators import Selection
+import pandas as pd
+
+from sweeper.report.analysis import Analysis
+from sweeper.report.stats.inference import MOST_SEEDS
+from sweeper.report.text import BETTER, TIED, Digits, count, joined, printable
 
 FEW_SEEDS = 4
+NON_ADAPTIVE_SAMPLERS = ("random", "qmc")
 
 
-def spread_note(evidence: Evidence, spread: str = "± sample standard deviation") -> str:
-    note = " ".join(filter(None, ("Mean", spread, f"over {evidence.seed_count}.")))
-    if evidence.seeds == 1:
+def spread_note(analysis: Analysis, spread: str = "± sample standard deviation") -> str:
+    note = joined("Mean", spread, f"over {analysis.seed_count}.", by=" ")
+    if analysis.seeds == 1:
         note = "One seed: the spread is unknown, and differences may be noise."
-    if evidence.biased:
+    if analysis.biased:
         return f"{note} Each result is the best of a search on these same seeds, so it flatters."
-    return f"Each result is of the point that its search chose. {note}" if evidence.search else note
+    return f"Each result is of the point that its search chose. {note}" if analysis.search else note
 
 
 def cell_notes(
-    evidence: Evidence,
-    metric: str,
-    outcomes: Collection[Outcome],
-    best_mark: str,
-    ties: bool = True,
-    partial: str = "†",
+    analysis: Analysis, metric: str, scores: pd.DataFrame, best_mark: str, partial: str = "†"
 ) -> list[str]:
-    """Explains the marks that these outcomes carry, and no others."""
-    notes = unreported(evidence, [metric])
-    if metric == evidence.metric.name and not evidence.best.isdisjoint(outcomes):
-        extreme = "highest" if evidence.metric.mode == "max" else "lowest"
-        within = " on its data" if evidence.data_axes else ""
-        oracle = ", an oracle choice (it uses test labels)" if evidence.oracle_best else ""
-        notes.append(f"{best_mark}: {extreme} {evidence.label(metric)}{within}{oracle}.")
-        if ties and not evidence.tied.isdisjoint(outcomes):
+    """Explains the marks that these scores carry, and no others."""
+    notes = unreported(analysis, [metric])
+    if scores.best.any():
+        extreme = "highest" if analysis.metric.mode == "max" else "lowest"
+        within = " on its data" if analysis.task_axes else ""
+        oracle = ", an oracle choice (it uses test labels)" if analysis.oracle_best else ""
+        notes.append(f"{best_mark}: {extreme} {analysis.label(metric)}{within}{oracle}.")
+        if scores.tied.any():
             tested = "not significantly worse (paired t-test, 5%, uncorrected)"
-            notes.append(f"{TIED}: {tested if evidence.testable else 'equals it'}.")
-            notes += low_power(evidence)
-    samples = (outcome.repeats.sample(metric) for outcome in outcomes)
-    lost = sum((sample.lost for sample in samples if sample.values), Counter[str]())
-    if lost:
+            notes += [
+                f"{TIED}: {tested if analysis.testable else 'equals it'}.",
+                *low_power(analysis),
+            ]
+    if lost := sum(scores.lost[(scores.n > 0) & ~scores.complete], Counter[str]()):
         why = ", ".join(f"{number:,} {reason}" for reason, number in lost.items())
         notes.append(f"{partial}: only some seeds finished ({why}), so it cannot be best.")
     return notes
 
 
-def effect_notes(evidence: Evidence, effects: list[Effect], factorial: bool) -> list[str]:
-    """A title, then how to read the differences."""
-    metric = evidence.label(evidence.metric.name)
-    better = BETTER[evidence.metric.mode]
-    if factorial:
-        notes = [
+def effect_notes(analysis: Analysis, family: str) -> list[str]:
+    """Returns a title, and then how to read the differences."""
+    effects, metric = analysis.effects[family], analysis.label(analysis.metric.name)
+    better = BETTER[analysis.metric.mode]
+    baseline = printable(analysis.study.baseline_variant or "")
+    notes = {
+        "ablation": [
+            f"{metric}: difference from {baseline}",
+            f"Δ is the variant minus {baseline}; {better} is better.",
+        ],
+        "effects": [
             f"Main effects and interactions on {metric}",
             f"A main effect is the mean with a component minus the mean without; {better} is"
             " better. A × B is half of what A's effect gains when B is on.",
-        ]
-    else:
-        baseline = printable(evidence.study.baseline_variant or "")
-        notes = [
-            f"{metric}: difference from {baseline}",
-            f"Δ is the variant minus {baseline}; {better} is better.",
-        ]
-    if evidence.testable:
-        notes.append(
-            f"Paired over {evidence.seed_count}, with 95% t intervals. p is Holm-corrected over"
-            f" {count(len(effects), 'comparison')}; the intervals are not."
-        )
-        if any(effect.verdict == "unresolved" for effect in effects):
-            notes += low_power(evidence)
-    else:
-        notes.append(why_untested(evidence))
-    notes += constant_differences(effects)
-    if absent := unreported(evidence, [evidence.metric.name]):
-        notes += absent
-    elif any(effect.verdict == "incomplete" for effect in effects):
-        notes.append("Incomplete: some seeds have no result, so no verdict is given.")
-    return notes
+        ],
+    }[family]
+    notes.append(
+        f"Paired over {analysis.seed_count}, with 95% t intervals. p is Holm-corrected over"
+        f" {count(len(effects), 'comparison')}; the intervals are not."
+        if analysis.testable
+        else why_untested(analysis)
+    )
+    notes += low_power(analysis) if "unresolved" in set(effects.verdict) else []
+    incomplete = ["Incomplete: some seeds have no result, so no verdict is given."]
+    incomplete *= "incomplete" in set(effects.verdict)
+    absent = unreported(analysis, [analysis.metric.name])
+    return notes + constant_differences([effects]) + (absent or incomplete)
 
 
-def constant_differences(effects: Iterable[Effect]) -> list[str]:
-    if any(effect.resolved and effect.estimate.constant for effect in effects):
-        return ["A difference that is the same on every seed has no interval: doubt its p."]
-    return []
+def effect_name(analysis: Analysis, effect: Any) -> str:
+    return joined(printable(effect.name), analysis.place_title(effect.place), by=" at ")
 
 
-def low_power(evidence: Evidence) -> list[str]:
-    if not evidence.testable or evidence.seeds > FEW_SEEDS:
-        return []
-    power = "almost no" if evidence.seeds == 2 else "little"
-    return [
-        f"With {evidence.seeds} seeds the test has {power} power: it can miss even a huge"
-        " difference."
-    ]
+def effect_digits(analysis: Analysis, effects: pd.DataFrame) -> Digits:
+    """Paired intervals can be far narrower than the spread that the cells' digits suit."""
+    digits, widths = analysis.digits(analysis.metric.name), effects.ci_high - effects["mean"]
+    widths = widths[~effects.constant & widths.between(0, float("inf"), inclusive="neither")]
+    return digits.resolving(widths.min()) if len(widths) else digits
 
 
-def why_untested(evidence: Evidence) -> str:
-    if evidence.biased:
+def needs(seeds: int, about: str = "") -> str:
+    return (
+        f"needs over {MOST_SEEDS:,} seeds" if seeds > MOST_SEEDS else f"needs {about}{seeds} seeds"
+    )
+
+
+def constant_differences(families: Iterable[pd.DataFrame]) -> list[str]:
+    constant = any((effects.resolved & effects.constant).any() for effects in families)
+    return ["A difference that is the same on every seed has no interval: doubt its p."] * constant
+
+
+def low_power(analysis: Analysis) -> list[str]:
+    power = "almost no" if analysis.seeds == 2 else "little"
+    note = f"the test has {power} power: it can miss even a huge difference."
+    few = analysis.testable and analysis.seeds <= FEW_SEEDS
+    return [f"With {analysis.seeds} seeds {note}"] if few else []
+
+
+def why_untested(analysis: Analysis) -> str:
+    if analysis.biased:
         return "Without fresh seeds nothing can be concluded: each search's best flatters it."
     return "With one seed nothing can be concluded: a difference cannot be told from noise."
 
 
-def unreported(evidence: Evidence, metrics: Iterable[str]) -> list[str]:
-    """A sentence for each metric that finished runs should have and do not: usually a typo."""
-    done, sentences = evidence.finished, []
+def unreported(analysis: Analysis, metrics: Iterable[str]) -> list[str]:
+    """Names each metric that finished runs should have and do not, which is usually a typo."""
+    done, sentences = analysis.finished, []
     for metric in dict.fromkeys(metrics):
-        if not done or metric in evidence.reported:
+        if not done or metric in analysis.reported:
             continue
         if any(metric in record.metrics for record in done):
             sentences.append(f"No finished run has a finite value of {metric!r}.")
             continue
-        nearest = difflib.get_close_matches(metric, evidence.reported, n=1, cutoff=0)
+        nearest = difflib.get_close_matches(metric, analysis.reported, n=1, cutoff=0)
         hint = f" The nearest that they report is {nearest[0]!r}." if nearest else ""
         sentences.append(f"No finished run reports the metric {metric!r}.{hint}")
     return sentences
 
 
-def candidates_note(selections: list[Selection]) -> str:
-    sizes = sorted(choice.candidates for each in selections for choice in each.choices)
-    number = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
+def candidates_note(sizes: pd.Series) -> str:
+    number = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes.min(), sizes.max())))
     return (
         f"Each row chooses by another score, among the {number} configs that finished every seed,"
         " by their means."
     )
 
 
-def caveat_notes(evidence: Evidence, selections: list[Selection]) -> list[str]:
-    warned: dict[str, dict[str, None]] = defaultdict(dict)
-    for choice in (choice for selection in selections for choice in selection.choices):
-        for caveat in choice.caveats:
-            warned[caveat][evidence.label(choice.validator.name)] = None
+def label_influence(analysis: Analysis) -> list[str]:
+    """Says how test labels shaped the validators' candidates, if they did."""
+    if analysis.pruned_by_labels:
+        return [
+            "Test labels pruned the search and so picked these candidates: any choice among them"
+            " would look good, so regret and rank correlation are left out. To measure them,"
+            " search with no pruner."
+        ]
+    adaptive = analysis.search is not None and analysis.search.sampler not in NON_ADAPTIVE_SAMPLERS
     return [
-        f"‡ {', '.join(names)}: {printable(caveat).rstrip('.')}."
-        for caveat, names in warned.items()
-    ]
+        "The sampler that drew these candidates could steer by test labels, so a search without"
+        " them may do worse."
+    ] * (adaptive and analysis.oracle_search)
+
+
+def caveats_of(analysis: Analysis, metric: str) -> list[str]:
+    """Lists the trainer's warnings about a validator, for the keys that this study varies."""
+    validator = analysis.plan.validators.get(metric)
+    caveats = validator.caveats if validator else {}
+    return list(dict.fromkeys(text for key, text in caveats.items() if key in analysis.varied_keys))
+
+
+def caveat_notes(analysis: Analysis, validators: pd.Series) -> list[str]:
+    warned = defaultdict(list)
+    for name in validators.unique():
+        for caveat in caveats_of(analysis, name):
+            warned[printable(caveat).rstrip(".")].append(analysis.label(name))
+    return [f"‡ {', '.join(names)}: {caveat}." for caveat, names in warned.items()]

@@ -1,81 +1,157 @@
-"""What `sweeper.run` and `sweeper.load` return."""
+"""`sweeper.run` and `sweeper.load` return `Results`, whose frames are also the CSV files."""
 
+import math
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from sweeper.errors import BadInput, suggestion
-from sweeper.report import dataframes
-from sweeper.report.analysis import Analysis
+from sweeper.report.analysis import Analysis, Seeds
+from sweeper.report.axes import NOT_SWEPT
 from sweeper.report.entries import default_heatmap
 from sweeper.report.findings import findings
+from sweeper.report.frames import curves_frame, key_columns, with_settings
+from sweeper.report.notes import caveats_of, label_influence
+from sweeper.report.page import render
+from sweeper.report.stats.inference import t_test
+from sweeper.report.stats.scores import by_seed
+from sweeper.report.tables.catalogue import all_tables
+from sweeper.report.tables.table import Table
+from sweeper.report.terminal import MOST_CELLS, Overview
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.study.report_block import Heatmap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 
 class Results:
-    """A study's results. pandas and matplotlib are imported only once they are needed."""
+    """These are a study's results. matplotlib is imported only once a figure is asked for."""
 
     def __init__(
         self, plan: Plan, records: Mapping[str, Record], run_files: Callable[[str], Path]
     ) -> None:
         self.plan, self.records, self.run_files = plan, records, run_files
         self.analysis = Analysis(plan, records, run_files)
+        self.runs = self.analysis.runs.copy(deep=False)
+        """It has a row for each run of each cell, and is indexed by the rows of `summary`."""
+        self._tables = cache(partial(all_tables, self.analysis))
 
     @cached_property
-    def trials(self) -> DataFrame:
-        """A row a run."""
-        return dataframes.trials(self.analysis)
+    def trials(self) -> pd.DataFrame:
+        """Lists each run once: one that several cells share is under the first of them."""
+        analysis, runs = self.analysis, self.analysis.runs
+        trials = analysis.distinct_runs.reset_index(drop=True)
+        if len(again := runs.run_id[runs.run_id.duplicated()]):
+            names = pd.Series(map(analysis.describe, again.index)).groupby(again.to_numpy())
+            trials["shared_with"] = trials.run_id.map(names.agg("; ".join)).fillna("")
+        return trials.assign(selection="oracle") if analysis.oracle_search else trials
 
     @cached_property
-    def summary(self) -> DataFrame:
-        """A row a cell: the study's metric over its seeds."""
-        return dataframes.summary(self.analysis)
+    def curves(self) -> pd.DataFrame:
+        """Has a row for each report of each run, whether or not the run finished."""
+        curves = curves_frame(self.plan, self.analysis.distinct_runs, self.records)
+        return curves.reset_index(drop=True)
 
     @cached_property
-    def ablation(self) -> DataFrame:
-        """A row a variant and grid point: its difference from the baseline, paired by seed."""
-        return dataframes.effects(self.analysis, self.analysis.differences, "variant")
+    def summary(self) -> pd.DataFrame:
+        """Has a row for each cell, with the study's metric over its seeds."""
+        analysis = self.analysis
+        metric, cells = analysis.metric.name, analysis.places.index
+
+        def statistics(seeds: Seeds) -> pd.DataFrame:
+            tests = t_test(by_seed(analysis.values(metric, seeds), cells))
+            return tests[["n", "mean", "std", "ci_low", "ci_high"]]
+
+        marks = analysis.ranking[["best", "tied"]].reindex(cells, fill_value=False)
+        summary = statistics("study").assign(best=marks.best, tied_with_best=marks.tied)
+        summary["note"] = analysis.scores(metric, "study").note
+        if analysis.search:
+            summary["chosen"] = cells.isin(analysis.chosen)
+            summary = summary.join(statistics("fresh").add_prefix("fresh_"))
+            for name in (name for name in analysis.modes if name != metric):
+                summary[f"mean_{name}"] = analysis.scores(name, "study")["mean"]
+                summary[f"fresh_mean_{name}"] = analysis.scores(name, "fresh")["mean"]
+        if len(analysis.study.objectives) > 1:
+            summary["pareto"] = cells.isin(analysis.pareto_fronts(analysis.cells))
+        if analysis.oracle_best:
+            summary["selection"] = "oracle"
+        return with_settings(self.plan, summary[[]], summary.columns).join(summary)
 
     @cached_property
-    def effects(self) -> DataFrame:
-        """A row a main effect or interaction of a factorial ablation."""
-        return dataframes.effects(self.analysis, self.analysis.effects, "effect")
+    def ablation(self) -> pd.DataFrame:
+        """Has each variant's difference from the baseline at each grid point, paired by seed."""
+        return self._differences("ablation", "variant")
 
     @cached_property
-    def validators(self) -> DataFrame:
-        """A row a label-free validator: its choice, regret and rank correlation."""
-        return dataframes.validators(self.analysis, self.analysis.selections)
+    def effects(self) -> pd.DataFrame:
+        """Has the main effects and interactions of a factorial ablation."""
+        return self._differences("effects", "effect")
+
+    def _differences(self, family: str, subject: str) -> pd.DataFrame:
+        found, axes = self.analysis.effects.get(family, pd.DataFrame()), self.analysis.axes
+        columns = ["name", "n", "mean", "ci_low", "ci_high", "p", "verdict", "seeds_needed"]
+        frame = found.reindex(columns=columns).rename(columns={"name": subject, "mean": "delta"})
+        if self.analysis.oracle_search:
+            frame["selection"] = "oracle"
+        values = [
+            {name: axes[name].values[at] for name, at in place.items() if at != NOT_SWEPT}
+            for place in found.get("place", ())
+        ]
+        keys = key_columns(self.plan.study.grid, values, frame.columns)
+        return frame[[subject]].join(keys).join(frame.drop(columns=subject))
 
     @cached_property
-    def curves(self) -> DataFrame:
-        """A row a report of a run, also of those that did not finish."""
-        return dataframes.curves(self.analysis)
+    def validators(self) -> pd.DataFrame:
+        """Has each label-free validator's choice, regret and rank correlation."""
+        analysis, rows = self.analysis, []
+        for choices in analysis.validators.values():
+            for row in choices.to_dict("records"):
+                caveats = label_influence(analysis) + caveats_of(analysis, row["validator"])
+                row["choice"], row["tied"] = analysis.describe(row["picks"][0]), len(row["picks"])
+                row["oracle_choice"] = analysis.describe(row["oracle"]) if analysis.truth else None
+                rows.append(row | {"caveat": " ".join(caveats)})
+        names = ["validator", "choice", "candidates", "tied", "oracle_choice", "score", "regret"]
+        return pd.DataFrame(rows, columns=[*names, "rank_correlation", "caveat"])
 
     @cached_property
     def findings(self) -> list[str]:
         return findings(self.analysis)
 
-    def figures(self) -> dict[str, Figure]:
-        """The report's figures, by the names of their files."""
-        from sweeper.report.figures.catalogue import all_figures
-        from sweeper.report.figures.gallery import Gallery
+    @cached_property
+    def overview(self) -> Overview:
+        """Holds the text that a terminal or a notebook shows."""
+        shown = {"seconds", *self.analysis.modes}
+        reported = {name for record in self.records.values() for name in record.metrics}
+        return Overview(
+            stamp=self.analysis.stamp,
+            findings=self.findings,
+            tables=self.tables(MOST_CELLS),
+            metrics=list(self.analysis.reported),
+            unshown=[] if self.plan.study.report else sorted(reported - shown),
+        )
 
-        return Gallery(all_figures(self.analysis))
+    def tables(self, most_cells: float = math.inf) -> dict[str, Table]:
+        """Returns the report's tables by name. A study of more cells gets only its best few."""
+        return self._tables(len(self.analysis.cells) > most_cells)
+
+    def figures(self) -> dict[str, Figure]:
+        """Draws the report's figures, and returns them by the names of their files."""
+        from sweeper.report.figures.catalogue import all_figures
+
+        return all_figures(self.analysis)
 
     def heatmap(
         self, rows: str | None = None, columns: str | None = None, metric: str | None = None
     ) -> Figure:
-        """By default the report's own. Every other axis becomes panels."""
-        from sweeper.report.figures.heatmap import heatmap
+        """Draws a heatmap, by default the report's own. Every other axis becomes panels."""
+        from sweeper.report.figures.heatmap import draw_entry
 
-        axes, default = self.analysis.axes, default_heatmap(self.analysis)
+        axes, default = self.analysis.axes, default_heatmap(self.plan.study)
         preferred = [*([default.rows, default.columns] if default else []), *axes]
         spare = (name for name in preferred if name not in (rows, columns))
         rows = rows or next(spare, None)
@@ -87,12 +163,10 @@ class Results:
             raise BadInput(
                 f"no finished run has the metric {metric!r}{suggestion(metric, reported)}"
             )
-        return heatmap(self.analysis, Heatmap(rows=rows, columns=columns, metric=metric))
+        return draw_entry(self.analysis, Heatmap(rows=rows, columns=columns, metric=metric))
 
     def __repr__(self) -> str:
         return "\n".join([f"Results of {self.plan.title}", *self.findings])
 
     def _repr_html_(self) -> str:
-        from sweeper.report.page import fragment
-
-        return fragment(self)
+        return render("fragment.html", **dict(self.overview))

@@ -1,45 +1,36 @@
-"""The small print on every table and figure, so that none can pass for another experiment."""
+"""Every table and figure is stamped, so that none can pass for another experiment."""
 
 from collections import defaultdict
 
-from sweeper.report.evidence import Evidence
+from sweeper.report.frames import is_oracle_search
 from sweeper.report.text import count, listing, printable
+from sweeper.store.plan import Plan
+from sweeper.store.record import Record
 
 
-def stamp(evidence: Evidence, seeds: str | None = None) -> list[str]:
-    plan = evidence.plan
+def stamp(plan: Plan, done: list[Record], seeds: str | None = None) -> list[str]:
+    """Returns a line that names the experiment, and then any warnings about its finished runs."""
     if seeds is None:
         seeds = count(len(plan.study.seeds), "seed")
-        if evidence.fresh_seeds:
-            seeds = f"{seeds} to search, {count(evidence.fresh_seeds, 'fresh seed')} to confirm"
-    parts = [
-        plan.study.name,
-        *([f"profile {plan.profile}"] if plan.profile else []),
-        *(f"--set {override}" for override in plan.overrides),
-        *plan.data,
-        seeds,
-    ]
-    warnings = [*outdated(evidence), *_search_notes(evidence), *mixtures(evidence)]
-    return [printable(" · ".join(parts)), *warnings]
+        if fresh := plan.study.search and plan.study.search.confirm.seeds:
+            seeds = f"{seeds} to search, {count(fresh, 'fresh seed')} to confirm"
+    profile = [f"profile {plan.profile}"] if plan.profile else []
+    overrides = (f"--set {override}" for override in plan.overrides)
+    name = printable(" · ".join([plan.study.name, *profile, *overrides, *plan.data, seeds]))
+    oracle = ["Oracle search: its objective uses test labels."] * is_oracle_search(plan)
+    return [name, *outdated(plan), *oracle, *unfinished_search(plan), *mixtures(done)]
 
 
-def outdated(evidence: Evidence) -> list[str]:
-    changed = evidence.plan.changed_since
-    names = printable(listing(changed, 4, ", "))
-    return [f"Out of date: {names} changed after these runs."] * bool(changed)
+def outdated(plan: Plan) -> list[str]:
+    names = printable(listing(plan.changed_since, 4, ", "))
+    return [f"Out of date: {names} changed after these runs."] if names else []
 
 
-def _search_notes(evidence: Evidence) -> list[str]:
-    oracle = ["Oracle search: its objective uses test labels."] * evidence.oracle_search
-    return oracle + unfinished_search(evidence)
+def unfinished_search(plan: Plan) -> list[str]:
+    return ["The search is not over, so its choice may change."] if plan.undrawn else []
 
 
-def unfinished_search(evidence: Evidence) -> list[str]:
-    return ["The search is not over, so its choice may change."] * bool(evidence.plan.undrawn)
-
-
-def mixtures(evidence: Evidence) -> list[str]:
-    done = evidence.finished
+def mixtures(done: list[Record]) -> list[str]:
     kinds = {
         "devices": {record.environment.device for record in done},
         "precisions": {record.environment.precision or "" for record in done},

@@ -1,15 +1,13 @@
-"""The tables and the findings in a terminal. Imports nothing that draws, so that it is quick."""
+"""This prints the tables and findings. It needs no pandas, so a stored overview prints quickly."""
 
 from dataclasses import replace
 
+from pydantic import BaseModel
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from sweeper.report.results import Results
-from sweeper.report.stamp import stamp
-from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.tables.table import Table, wrapped
 from sweeper.report.text import listing, printable
 
@@ -19,57 +17,51 @@ GAP = 3
 LABEL_WIDTH = 20
 
 
-def print_results(results: Results, console: Console) -> None:
-    # Text, never str: rich would read a name such as [red] as markup.
-    said = set(results.findings)
-    for name, table in all_tables(results.analysis, MOST_CELLS).items():
-        notes = [note for note in table.notes if note not in said]
-        _print_table(name, replace(table, notes=notes), console)
-    console.print(Text(stamp(results.analysis)[0], style="dim"), end="\n\n")
-    for finding in results.findings:
+class Overview(BaseModel):
+    stamp: list[str]
+    findings: list[str]
+    tables: dict[str, Table]
+    metrics: list[str]
+    """Some finished run has a value of each."""
+    unshown: list[str]
+    """No table has these metrics, and the study has not chosen what its report shows."""
+
+
+def print_overview(overview: Overview, console: Console) -> None:
+    # Everything is a Text, never a str: rich would read a name such as [red] as markup.
+    for name, table in overview.tables.items():
+        notes = [
+            note.replace("Bold:", "*:") for note in table.notes if note not in overview.findings
+        ]
+        if len(table.rows) > MOST_ROWS:
+            notes.append(f"The first {MOST_ROWS} of {len(table.rows):,} rows; {name}.md has all.")
+        _print_table(table, console)
+        console.print(Text(" ".join(notes), style="dim"), end="\n\n")
+    console.print(Text(overview.stamp[0], style="dim"), end="\n\n")
+    for finding in overview.findings:
         console.print(Text(f"• {finding}"))
-    if others := _unshown_metrics(results):
-        names = printable(listing(others, 6, ", "))
+    if overview.unshown:
+        names = printable(listing(overview.unshown, 6, ", "))
         hint = f"Also in trials.csv: {names}. An entry under report: can show each."
         console.print(Text(f"\n{hint}", style="dim"))
 
 
-def _unshown_metrics(results: Results) -> list[str]:
-    """Only for a study that has not chosen what its report shows."""
-    study = results.plan.study
-    if study.report:
-        return []
-    shown = {"seconds", study.metric.name, *(objective.name for objective in study.objectives)}
-    reported = {name for record in results.records.values() for name in record.metrics}
-    return sorted(reported - shown)
-
-
-def _print_table(name: str, table: Table, console: Console) -> None:
-    notes = [note.replace("Bold:", "*:") for note in table.notes]
-    if len(table.rows) > MOST_ROWS:
-        notes.append(f"The first {MOST_ROWS} of {len(table.rows):,} rows; {name}.md has all.")
-    rows = [
-        [f"* {text}" if (r, c) in table.bold else text for c, text in enumerate(row)]
-        for r, row in enumerate(table.rows[:MOST_ROWS])
-    ]
+def _print_table(table: Table, console: Console) -> None:
     console.print(Text(table.title, style="bold"))
-    if not replace(table, rows=rows).fits(console.width, GAP):
-        rows = [
-            [
-                wrapped(text, LABEL_WIDTH) if c < table.labels else text.replace("; ", ";\n")
-                for c, text in enumerate(row)
-            ]
-            for row in rows
-        ]
-    for block in replace(table, rows=rows).blocks(console.width, GAP):
+    labels = [replace(each, texts=each.texts[:MOST_ROWS]) for each in table.labels]
+    values = [replace(c, texts=c.formatted(str, "* {}".format)[:MOST_ROWS]) for c in table.values]
+    table = replace(table, labels=labels, values=values)
+    if not table.fits(console.width, GAP):
+        for column in labels:
+            column.texts = [wrapped(text, LABEL_WIDTH) for text in column.texts]
+        for column in values:
+            column.texts = [text.replace("; ", ";\n") for text in column.texts]
+    for block in table.blocks(console.width, GAP):
         shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for c, heading in enumerate(block.header):
-            # Folded, since a number cut short is another number.
-            justify = "left" if c < block.labels else "right"
-            shown.add_column(Text(heading), justify=justify, overflow="fold")  # type: ignore[arg-type]
-        for r, row in enumerate(block.rows):
-            shown.add_row(
-                *(Text(t, "bold" if (r, c) in block.bold else "") for c, t in enumerate(row))
-            )
+        for index, heading in enumerate(block.header):
+            # It is folded, since a number cut short is another number.
+            left = index < len(labels)
+            shown.add_column(Text(heading), justify="left" if left else "right", overflow="fold")
+        for row in block.formatted(Text, lambda text: Text(text.plain, "bold")):
+            shown.add_row(*row)
         console.print(shown, "")
-    console.print(Text(" ".join(notes), style="dim"), end="\n\n")

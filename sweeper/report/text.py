@@ -1,4 +1,4 @@
-"""How values, numbers and lists are written, whatever the medium."""
+"""These functions format values, numbers and lists, whatever the medium."""
 
 import json
 import math
@@ -9,25 +9,25 @@ from dataclasses import dataclass
 from typing import Any
 
 SUBSCRIPT = re.compile(r"(?<=[Α-Ωα-ω])_([A-Za-z0-9]+)(?!\w)")
-"""`λ_fa`. Only after a Greek letter, so that `val_loss` stays as typed."""
+"""This matches in `λ_fa`. It needs a Greek letter, so that `val_loss` stays as typed."""
 BLANK = "–"
 BETTER = {"max": "higher", "min": "lower"}
 TIED = "◇"
-"""Marks a cell that cannot be told from the best."""
+"""This marks a cell that cannot be told from the best."""
 
 
 def is_number(value: Any) -> bool:
-    """Finite, and not `true` or `false`."""
+    """A number is finite, and is not `true` or `false`."""
     return type(value) is int or (isinstance(value, float) and math.isfinite(value))
 
 
 def printable(text: str) -> str:
-    """One line, with no control codes for a terminal to obey."""
+    """Returns one line, with no control codes for a terminal to obey."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def setting(value: Any, digits: int = 3) -> str:
-    """A config value as a study file spells it, with long floats rounded."""
+    """Writes a config value as a study file spells it, with long floats rounded."""
     if isinstance(value, str):
         return printable(value) or '""'
     if not isinstance(value, float):
@@ -39,7 +39,7 @@ def setting(value: Any, digits: int = 3) -> str:
 
 
 def distinct_settings(values: Sequence[Any]) -> list[str]:
-    """The shortest labels that tell the values apart."""
+    """Returns the shortest labels that tell the values apart."""
     for digits in range(3, 18):
         labels = [setting(value, digits) for value in values]
         if len(set(labels)) == len(labels):
@@ -49,13 +49,13 @@ def distinct_settings(values: Sequence[Any]) -> list[str]:
 
 @dataclass(frozen=True)
 class Digits:
-    """One number of decimals for a whole table, so that its columns line up."""
+    """A whole table shares one number of decimals, so that its columns line up."""
 
     decimals: int
 
     @classmethod
     def fitting(cls, best_first: Sequence[float], spreads: Collection[float] = ()) -> Digits:
-        """Three significant digits; more to part the two best, or to show the usual spread."""
+        """Keeps three significant digits, or more to separate the two best or show the spread."""
         sizes = [abs(value) for value in best_first if value]
         least = max(0, 2 - _magnitude(statistics.median(sizes))) if sizes else 2
         spreads = [spread for spread in spreads if spread > 0]
@@ -66,7 +66,7 @@ class Digits:
         return cls(min(decimals, least + 3))
 
     def resolving(self, width: float) -> Digits:
-        """With up to three more decimals, so that a step of `width` shows."""
+        """Adds up to three more decimals, so that a step of `width` shows."""
         return Digits(min(max(self.decimals, -_magnitude(width)), self.decimals + 3))
 
     def __call__(self, value: float, sign: str = "") -> str:
@@ -79,6 +79,15 @@ class Digits:
         if value and not round(value, self.decimals):
             return f"{value:{sign}.1g}"  # Small is not zero.
         return f"{value:{sign}.{self.decimals}f}" if value else f"{0:.{self.decimals}f}"
+
+    def spread(self, score: Any) -> str:
+        """Writes a row of scores as its mean ± its standard deviation."""
+        return self(score.mean) + (f" ± {self(score.std)}" if score.n > 1 else "")
+
+    def cell(self, score: Any) -> str:
+        """Writes a row of scores for a table, where lost seeds must show."""
+        mark = "" if score.complete else f" † ({score.n}/{score.planned})"
+        return self.spread(score) + mark if score.n else score.note
 
 
 def _magnitude(value: float) -> int:
@@ -95,6 +104,10 @@ def p_value(p: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def joined(*parts: str, by: str = ", ") -> str:
+    return by.join(part for part in parts if part)
 
 
 def listing(items: Iterable[str], limit: int = 5, separator: str = "; ") -> str:

@@ -1,4 +1,4 @@
-"""Writes a report's files."""
+"""These functions write a report's files."""
 
 from pathlib import Path
 from typing import Any
@@ -6,34 +6,46 @@ from typing import Any
 import pandas as pd
 
 from sweeper.report.figures.canvas import save
-from sweeper.report.page import page
+from sweeper.report.page import render
+from sweeper.report.provenance import failures, provenance, time_table
 from sweeper.report.results import Results
-from sweeper.report.stamp import stamp
-from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.tables.latex import latex
 from sweeper.report.tables.markdown import markdown
 
+MOST_PAGE_RUNS = 10_000
+MOST_PAGE_CELLS = 2500
+
 
 def write_report(results: Results, folder: Path) -> list[Path]:
-    paths = write_tables(results, folder)
-    pictures = {}
+    """Writes the tables, the figures and a page that needs no other file and no network."""
+    paths, pictures, analysis = write_tables(results, folder), {}, results.analysis
     for name, figure in results.figures().items():
         png, pdf = save(figure, folder, name)
         pictures[name] = (str(figure.get_label()), png.read_bytes())
         paths += [png, pdf]
-    return [*paths, _write(folder / "report.html", page(results, pictures))]
+    runs = results.trials.dropna(axis="columns", how="all").head(MOST_PAGE_RUNS)
+    page = render(
+        "report.html",
+        results=results,
+        tables=results.tables(MOST_PAGE_CELLS),
+        pictures=pictures,
+        run_columns=list(runs.columns),
+        runs=runs.astype(object).where(runs.notna(), None).to_numpy().tolist(),
+        failures=failures(analysis),
+        time=time_table(analysis),
+        provenance=provenance(analysis),
+    )
+    return [*paths, _write(folder / "report.html", page)]
 
 
 def write_tables(results: Results, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    frames = {"trials": results.trials, "summary": results.summary}
-    optional = {name: getattr(results, name) for name in ("ablation", "effects", "validators")}
-    frames |= {name: frame for name, frame in optional.items() if len(frame)}
-    paths = [_write(folder / f"{name}.csv", _csv(frame)) for name, frame in frames.items()]
-    small_print = stamp(results.analysis)
-    for name, table in all_tables(results.analysis).items():
-        paths.append(_write(folder / f"{name}.md", markdown(table, small_print)))
-        paths.append(_write(folder / f"{name}.tex", latex(table, small_print)))
+    names = ["trials", "summary", *results.analysis.effects]
+    names += ["validators"] if results.analysis.validators else []
+    paths = [_write(folder / f"{name}.csv", _csv(getattr(results, name))) for name in names]
+    for name, table in results.tables().items():
+        paths.append(_write(folder / f"{name}.md", markdown(table, results.analysis.stamp)))
+        paths.append(_write(folder / f"{name}.tex", latex(table, results.analysis.stamp)))
     return paths
 
 

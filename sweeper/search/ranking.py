@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sweeper.pareto import non_dominated
+from sweeper.search.pareto import non_dominated
 from sweeper.study.search_block import Objective
 
 

@@ -1,5 +1,6 @@
 """The record of one attempt at one run: the stored truth that everything else derives from."""
 
+import re
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -113,3 +114,8 @@ class Record(BaseModel):
         seconds = self.seconds * reports / max(self.reports, reports)
         pruned = self.changed(status="pruned", curve=self.curve[:reports], seconds=seconds)
         return pruned.stored_in(self.stored_curve and self.stored_curve[0])
+
+
+def error_kind(error: str | None) -> str:
+    """Returns the same text for errors that differ only in their numbers and memory addresses."""
+    return re.sub(r"0x[0-9a-f]+|[-+]?\d+(\.\d+)?(e[-+]?\d+)?", "#", error or "")

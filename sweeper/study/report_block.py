@@ -8,6 +8,8 @@ from sweeper.study.section import Section
 
 Quoted = int | float | str
 """A published figure: a number, or text such as "89.4 ± 0.2" or "no convergence"."""
+RUN_FILES = {"confusion": "predictions.npz", "tsne": "embedding.npz"}
+"""Each of these kinds is drawn from a file that a run kept."""
 
 
 class Entry(Section):

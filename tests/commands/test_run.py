@@ -138,6 +138,7 @@ def test_help_plan_and_report_import_no_more_than_they_need(project):
         ("--help", {"ray", "torch", "pandas", "pydantic"}),
         ("plan study.yaml", {"ray", "torch", "pandas"}),
         ("report study.yaml", {"ray", "torch", "trainers"}),
+        ("report study.yaml", {"pandas", "scipy", "matplotlib"}),  # now it is up to date
     ]:
         before = [sys.executable, "-X", "importtime"]
         lines = project.sweeper(*command.split(), before=before).splitlines()

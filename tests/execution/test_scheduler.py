@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 import pytest
 
 from sweeper import BadSetting
-from sweeper.execution.fail_fast import error_kind
 from sweeper.execution.job import Outcome
 from sweeper.execution.machine import Node
 from sweeper.execution.placement import Placement
-from sweeper.store.record import Environment, Record
+from sweeper.store.record import Environment, Record, error_kind
 from sweeper.study.schema import Resources
 from tests.without_ray import scheduler_of, work_through
 

@@ -5,7 +5,6 @@ import math
 import pytest
 
 from sweeper.report.results import Results
-from sweeper.report.stamp import stamp
 from sweeper.store.record import Environment
 from tests.report.studies import make, noise
 
@@ -114,6 +113,32 @@ def test_shared_runs_have_one_row_and_a_fixed_axis_shows_its_value():
     assert results.summary[["variant", "x"]].values.tolist()[-1] == ["off", 0]
 
 
+def test_runs_has_a_row_for_each_run_of_each_cell_and_groups_into_the_summary():
+    variants = {"full": {}, "off": {"x": 0}}
+    results = make(lambda c, seed: c["x"] + seed, grid={"x": [0, 1]}, variants=variants, seeds=2)
+    assert results.runs.variant.tolist() == ["full"] * 4 + ["off"] * 2 and len(results.trials) == 4
+    means = results.runs.groupby(level="cell").acc.mean()
+    assert means.to_dict() == results.summary["mean"].to_dict() == {0: 0.5, 1: 1.5, 2: 0.5}
+
+
+def test_editing_the_runs_does_not_change_the_report():
+    results = cells([1], [2])
+    results.runs["acc"] = [9, 0]
+    assert list(results.summary.best) == [False, True]
+
+
+def test_the_same_values_in_another_order_tie_exactly():
+    # Summed from the left, the second would lead by a rounding error.
+    assert list(cells([0.3, 0.2, 0.1], [0.1, 0.2, 0.3]).summary.best) == [True, False]
+
+
+def test_a_plan_without_cells_has_empty_frames():
+    made = cells([1], [2])
+    results = Results(made.plan.model_copy(update={"cells": []}), {}, made.run_files)
+    assert results.trials.empty and results.summary.empty and results.curves.empty
+    assert results.findings == ["No run has ended yet."] and not results.tables()["table"].rows
+
+
 def test_names_that_clash_with_columns_keep_both():
     grid = {"seed": [7], "lr": [None, [1, 2]]}
     trials = make(lambda config, seed: {"acc": 1, "lr": 3}, grid=grid).trials
@@ -137,7 +162,7 @@ def test_mixtures_are_said(change, sentence):
     first = next(iter(records))
     records[first] = records[first].model_copy(update=change)
     mixed = Results(results.plan, records, results.run_files)
-    assert sentence in said(mixed) and sentence in " ".join(stamp(mixed.analysis))
+    assert sentence in said(mixed) and sentence in " ".join(mixed.analysis.stamp)
 
 
 def test_a_varied_key_that_no_run_read_is_pointed_out():

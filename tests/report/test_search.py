@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweeper.report.importance import importance
-from sweeper.report.tables.catalogue import all_tables
+from sweeper.report.figures.importance import importances
 from sweeper.report.write import write_tables
 from tests.report.studies import make, noise
 
@@ -15,6 +14,18 @@ FRESH = 100
 def search(formula, points, options=None, **study):
     block = {"space": SPACE, "trials": points} | (options or {})
     return make(formula, [{"x": x} for x in range(points)], search=block, **study)
+
+
+def shares(results):
+    """Reads the bars of the importance figure, which has none if its model explains too little."""
+    analysis = results.analysis
+    (axes,) = importances(
+        analysis, {"": analysis.points[analysis.cells[0]]}, analysis.study.swept, []
+    ).axes
+    return {
+        t.get_text(): bar.get_width()
+        for t, bar in zip(axes.get_yticklabels(), axes.patches, strict=False)
+    }
 
 
 def test_the_choice_is_made_on_the_search_seeds_and_quoted_on_the_fresh_ones():
@@ -57,11 +68,11 @@ def test_variants_are_compared_without_the_bias_of_their_searches():
                 {"confirm": confirm},
                 variants={"calm": {"spread": 0.1}, "noisy": {"spread": 5}},
             )
-            yield results.analysis.differences[0]
+            yield next(results.ablation.itertuples())
 
-    assert abs(sum(each.estimate.mean for each in deltas({"top": 5})) / 30) < 1.5
+    assert abs(sum(each.delta for each in deltas({"top": 5})) / 30) < 1.5
     unconfirmed = list(deltas({"seeds": 0}))
-    assert sum(each.estimate.mean for each in unconfirmed) / 30 > 7
+    assert sum(each.delta for each in unconfirmed) / 30 > 7
     assert {each.verdict for each in unconfirmed} == {"untested"}
 
 
@@ -105,11 +116,9 @@ def test_the_pareto_front_is_the_points_that_none_beats(pairs):
 def test_importance_finds_the_parameter_that_matters(formula, matters):
     space = {"a": {"low": -9, "high": 9.0}, "b": {"low": -9, "high": 9.0}, "c": ["sgd", None]}
     draws = [{"a": noise(i), "b": noise(-i, 1), "c": space["c"][i % 2]} for i in range(40)]
-    analysis = make(formula, draws, search={"space": space, "trials": 40}).analysis
-    found = importance(analysis.points, analysis.search.space, analysis.objective)
-
-    assert (found.explained > 0.2) == bool(matters)
-    assert matters is None or found.shares[matters] > 0.8
+    found = shares(make(formula, draws, search={"space": space, "trials": 40}))
+    assert [key for key, share in found.items() if share > 0.8] == ([matters] if matters else [])
+    assert bool(found) == bool(matters)
 
 
 def test_a_search_that_is_under_way_says_so(tmp_path):
@@ -127,8 +136,7 @@ def test_importance_learns_from_how_well_pruned_points_did():
     results = make(lambda config, seed: "pruned", draws, search={"space": space, "trials": 20})
     for record in results.records.values():
         record.held_curve = [{"acc": record.config["a"]}]
-    analysis = results.analysis
-    assert importance(analysis.points, analysis.search.space, analysis.objective).shares["a"] > 0.8
+    assert shares(results)["a"] > 0.8
 
 
 @pytest.mark.parametrize(
@@ -138,8 +146,8 @@ def test_the_choice_is_marked_under_the_objective_that_made_it(fresh, heading):
     objectives = [{"name": "acc", "mode": "max"}, {"name": "cost", "mode": "min"}]
     options = {"objectives": objectives, "confirm": {"seeds": fresh}}
     results = search(lambda c, seed: {"acc": c["x"], "cost": c["x"]}, 3, options)
-    table = all_tables(results.analysis)["table"]
-    assert [table.header[column] for _, column in table.bold] == [heading]
+    table = results.tables()["table"]
+    assert [column.heading for column in table.values if column.bold] == [heading]
     (axes,) = results.figures()["pareto"].axes
     assert {text.get_text(): text.xy for text in axes.texts} == {str(x): (x, x) for x in range(3)}
 

@@ -1,1 +1,1 @@
-"""Figures. None goes through pyplot, so none opens a window or outlives its last reference."""
+"""No figure goes through pyplot, so none opens a window or outlives its last reference."""

@@ -1,4 +1,4 @@
-"""What all figures share: style, safe text, panels, small print and saving."""
+"""All figures share this style, safe text, panel layout, small print and saving."""
 
 import io
 import math
@@ -21,7 +21,7 @@ from sweeper.report.text import SUBSCRIPT
 DPI, NOTEBOOK_DPI = 200, 110
 MOST_PIXELS = 3600
 CHARACTER = 0.072
-"""Inches that an average character of a tick label takes."""
+"""An average character of a tick label takes this many inches."""
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -48,13 +48,13 @@ class Picture(Figure):
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """The same look whatever the user's matplotlib settings, which are left as they were."""
+    """Gives the same look whatever the user's matplotlib settings, which are left as they were."""
     with style.context(["default", _STYLE]):
         yield
 
 
 def literal(text: str, width: int | None = None) -> str:
-    """Text that matplotlib shows as it is, but for the subscript of `λ_fa`."""
+    """Escapes text so that matplotlib shows it as it is, but for the subscript of `λ_fa`."""
     lines = _wrap(text, width) if width else [text]
     plain = "\n".join(lines).replace("$", r"\$")
     return SUBSCRIPT.sub(lambda match: rf"$_{{\mathrm{{{match[1]}}}}}$", plain)
@@ -88,7 +88,7 @@ def sheet(
     columns: int | None = None,
     share_y: bool = False,
 ) -> tuple[Figure, list[Axes]]:
-    """A titled panel of `size` inches for each of `panels`, above the small print.
+    """Makes a titled panel of `size` inches for each of `panels`, above the small print.
 
     `margin` is the width kept for a legend or a colour bar.
     """
@@ -125,7 +125,7 @@ def legend(figure: Figure, handles: dict[str, Artist], title: str = "") -> None:
 
 
 def say(axes: Axes, text: str, width: int = 36) -> None:
-    """In place of a panel that has nothing to show."""
+    """Writes this in place of a panel that has nothing to show."""
     axes.set_axis_off()
     centred: Any = {"ha": "center", "va": "center", "transform": axes.transAxes}
     axes.text(0.5, 0.5, literal(text, width), color=MUTED, **centred)

@@ -1,4 +1,4 @@
-"""Puts a run's reports on a time axis."""
+"""These functions put a run's reports on a time axis."""
 
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
@@ -14,7 +14,7 @@ CLOCKS = ("iteration", "step", "epoch")
 
 
 def clock_of(curves: Iterable[Curve]) -> str | None:
-    """The metric that tells how far training has come, if every report has one that rises."""
+    """Finds the metric that tells how far training has come, if every report has one that rises."""
 
     def rises(name: str, curve: Curve) -> bool:
         present = all(name in step for step in curve)
@@ -28,7 +28,7 @@ def clock_of(curves: Iterable[Curve]) -> str | None:
 
 
 def series(curve: Curve, metric: str, clock: str | None) -> np.ndarray:
-    """Rows of time and value. What is not finite is NaN, which leaves a gap."""
+    """Returns rows of time and value. What is not finite is NaN, which leaves a gap."""
     rows = [
         (step.get(clock, np.nan) if clock else number, step[metric])
         for number, step in enumerate(curve, start=1)

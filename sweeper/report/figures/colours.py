@@ -1,4 +1,4 @@
-"""The colours of every figure."""
+"""Every figure takes its colours from here."""
 
 from typing import Any
 

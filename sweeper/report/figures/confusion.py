@@ -1,4 +1,4 @@
-"""The confusion matrix of one or more runs, from `predictions.npz`."""
+"""This figure shows the confusion matrix of one or more runs, from `predictions.npz`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +14,7 @@ from sweeper.report.figures.arrays import Unusable, class_names, load
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import BLUE, INK
 
+MOST_RUNS = 12
 MOST_WRITTEN = 16
 MOST_NAMED = 40
 MOST_CLASSES = 2000
@@ -24,25 +25,19 @@ CAPTIONS = {
 }
 
 
-@canvas.styled()
-def confusion(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figure:
-    """A panel for each file, under its title."""
+def draw_files(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figure:
+    """Draws a panel for each file, under its title."""
     found: list[dict[str, np.ndarray] | Unusable] = []
     for path in files.values():
         try:
             found.append(load(path, {"prediction": 1, "label": 1}))
         except Unusable as problem:
             found.append(problem)
-    classes = [_classes(each) for each in found if isinstance(each, dict)]
-    names = [
-        name
-        for each in found
-        if isinstance(each, dict)
-        for name in class_names(each, _classes(each))
-    ]
-    side = float(np.clip(0.3 * max(map(len, classes), default=0), 2.6, 6))
-    labels = ticks.label_width(names)
-    labelled = {bool(_known(each).any()) for each in found if isinstance(each, dict)}
+    usable = [each for each in found if isinstance(each, dict)]
+    names = [class_names(each, _classes(each)) for each in usable]
+    side = float(np.clip(0.3 * max(map(len, names), default=0), 2.6, 6))
+    labels = max(map(ticks.label_width, names), default=0)
+    labelled = {bool(_known(each).any()) for each in usable}
     notes = [*(CAPTIONS[kind] for kind in sorted(labelled, reverse=True)), *notes]
     title = "Predicted classes" if labelled == {False} else "Confusion matrix"
     size = (side + labels + 1.3, side + labels + 0.6)

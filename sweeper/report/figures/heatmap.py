@@ -1,9 +1,10 @@
-"""The metric over two axes."""
+"""This figure shows the metric over two axes."""
 
-from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -11,14 +12,14 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from sweeper.report.evidence import Evidence, Outcome
+from sweeper.report.analysis import Analysis
+from sweeper.report.axes import Axis
 from sweeper.report.figures import ticks
 from sweeper.report.figures.canvas import literal, longest, sheet, styled
 from sweeper.report.figures.colours import ACCENT, MUTED, legible_on
 from sweeper.report.figures.panels import panel_columns, panels
 from sweeper.report.notes import cell_notes, spread_note
-from sweeper.report.stamp import stamp
-from sweeper.report.text import BLANK, TIED
+from sweeper.report.text import BLANK, TIED, Digits
 from sweeper.study.report_block import Heatmap
 
 MOST_WRITTEN = 650
@@ -26,139 +27,101 @@ MOST_WRITTEN = 650
 EMPTY = "#eceef0"
 
 
-@dataclass(frozen=True)
-class _Look:
-    metric: str
-    shading: ScalarMappable
-    cell: tuple[float, float]
-    """Its width and height in inches."""
-    texts: dict[Outcome, str]
-    """Empty if there are too many cells."""
-
-
 @styled()
-def heatmap(evidence: Evidence, entry: Heatmap) -> Figure:
-    metric = entry.metric or evidence.metric.name
-    down, across = evidence.axes[entry.rows], evidence.axes[entry.columns]
-    groups, notes = panels(evidence, (entry.rows, entry.columns))
-    shown = [outcome for outcomes in groups.values() for outcome in outcomes]
-    places = [outcome.place for outcome in shown]
-    rows, columns = down.positions(places), across.positions(places)
-    look = _look(evidence, metric, shown, len(rows), len(columns), len(groups))
-    notes += cell_notes(
-        evidence,
-        metric,
-        shown,
-        "Outlined",
-        ties=bool(look.texts),
-        partial="†" if look.texts else "×",
-    )
-    notes.insert(0, spread_note(evidence, "± sample standard deviation" if look.texts else ""))
-    if not look.texts and not all(each.repeats.sample(metric).values for each in shown):
-        notes.append("× on grey: no seed finished.")
+def draw_entry(analysis: Analysis, entry: Heatmap) -> Figure:
+    metric, shown = entry.metric or analysis.metric.name, (entry.rows, entry.columns)
+    down, across = analysis.axes[entry.rows], analysis.axes[entry.columns]
+    groups, notes = panels(analysis, shown)
+    cells = analysis.ranked(metric).loc[list(chain(*groups.values()))]
+    cells = cells.join(analysis.places[list(shown)].set_axis(["row", "column"], axis="columns"))
+    rows, columns = len(down.positions(cells.row)), len(across.positions(cells.column))
+    if rows * columns * len(groups) <= MOST_WRITTEN and max(rows, columns) <= ticks.MOST_TICKS:
+        digits, narrow = analysis.digits(metric), columns * min(len(groups), 3) > 8
+        cells["text"] = texts = [_text(cell, digits, narrow) for cell in cells.itertuples()]
+        tallest = max((text.count("\n") + 1 for text in texts), default=1)
+        width = max(0.066 * longest(texts) + 0.14, min(1.3, 3.8 / columns))
+        height = max(0.125 * tallest + 0.12, min(0.9, 2.6 / rows))
+        notes = [spread_note(analysis), *notes, *cell_notes(analysis, metric, cells, "Outlined")]
+    else:
+        side = 6.5 if len(groups) == 1 else 3
+        width, height = min(0.4, side / columns), min(0.3, side / rows)
+        marks = cell_notes(analysis, metric, cells.assign(tied=False), "Outlined", partial="×")
+        notes = [spread_note(analysis, ""), *notes, *marks]
+        notes += [] if cells.n.all() else ["× on grey: no seed finished."]
     size = (
-        len(columns) * look.cell[0] + ticks.label_width(down.ticks) + 0.55,
-        len(rows) * look.cell[1] + ticks.slanted_height(across.ticks, look.cell[0]) + 0.6,
+        columns * width + ticks.label_width(down.ticks) + 0.55,
+        rows * height + ticks.slanted_height(across.ticks, width) + 0.6,
     )
-    title = f"{evidence.label(metric)} by {down.noun} and {across.noun}"
-    figure, axes = sheet(
-        title,
-        list(groups),
-        size,
-        notes,
-        stamp(evidence),
-        margin=0.9,
-        columns=panel_columns(evidence, (entry.rows, entry.columns), len(groups)),
-    )
+    title = f"{analysis.label(metric)} by {down.noun} and {across.noun}"
+    per_row = panel_columns(analysis, shown, len(groups))
+    figure, axes = sheet(title, list(groups), size, notes, analysis.stamp, 0.9, per_row)
+    shading = _shading(cells["mean"].dropna(), analysis.modes.get(metric))
     figure.set_visible(False)  # seaborn would draw the whole figure once for every panel.
-    for panel, outcomes in zip(axes, groups.values(), strict=True):
-        _panel(panel, evidence, entry, outcomes, look)
+    for panel, own in zip(axes, groups.values(), strict=True):
+        _panel(panel, cells.loc[own], down, across, shading, (width, height))
     figure.set_visible(True)
-    if any(outcome.repeats.sample(metric).values for outcome in shown):
-        bar = figure.colorbar(look.shading, ax=axes, aspect=7 * size[1], pad=0.02)
-        bar.set_label(literal(evidence.label(metric), int(12 * size[1])))
+    if cells.n.any():
+        bar = figure.colorbar(shading, ax=axes, aspect=7 * size[1], pad=0.02)
+        bar.set_label(literal(analysis.label(metric), int(12 * size[1])))
         bar.outline.set_visible(False)
     return figure
 
 
-def _look(
-    evidence: Evidence, metric: str, shown: list[Outcome], rows: int, columns: int, panels: int
-) -> _Look:
-    samples = [outcome.repeats.sample(metric) for outcome in shown]
-    means = [sample.mean for sample in samples if sample.values] or [0]
-    low, high = min(means), max(means)
+def _text(cell: Any, digits: Digits, narrow: bool) -> str:
+    lines = cell.note.split(", ")
+    if cell.n:
+        score = digits.spread(cell).replace(" ±", "\n±" if narrow else " ±")
+        lines = [score] if cell.complete else [score, f"† {cell.n}/{cell.planned} seeds", *lines]
+    return f"{TIED} " * cell.tied + "\n".join(lines)
+
+
+def _shading(means: pd.Series, mode: str | None) -> ScalarMappable:
+    low, high = min(means, default=0), max(means, default=0)
     if low == high:
         low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
     # One exploded loss would otherwise leave every other cell the same colour.
     norm = LogNorm(low, high) if 0 < 100 * low < high else Normalize(low, high)
-    darker_is_lower = evidence.mode_of(metric) == "min"
-    shading = ScalarMappable(norm, "YlGnBu_r" if darker_is_lower else "YlGnBu")
-    if rows * columns * panels > MOST_WRITTEN or max(rows, columns) > ticks.MOST_TICKS:
-        side = 6.5 if panels == 1 else 3
-        return _Look(metric, shading, (min(0.4, side / columns), min(0.3, side / rows)), {})
-    narrow = columns * min(panels, 3) > 8
-    digits, texts = evidence.digits(metric), {}
-    for outcome, sample in zip(shown, samples, strict=True):
-        lines = sample.trouble.split(", ")
-        if sample.values:
-            figure = sample.figure(digits).replace(" ±", "\n±" if narrow else " ±")
-            lines = [figure] if sample.complete else [figure, f"† {sample.share} seeds", *lines]
-        tied = metric == evidence.metric.name and outcome in evidence.tied
-        texts[outcome] = f"{TIED} " * tied + "\n".join(lines)
-    tallest = max((text.count("\n") + 1 for text in texts.values()), default=1)
-    width = max(0.066 * longest(texts.values()) + 0.14, min(1.3, 3.8 / columns))
-    height = max(0.125 * tallest + 0.12, min(0.9, 2.6 / rows))
-    return _Look(metric, shading, (width, height), texts)
+    return ScalarMappable(norm, "YlGnBu_r" if mode == "min" else "YlGnBu")
 
 
 def _panel(
-    axes: Axes, evidence: Evidence, entry: Heatmap, outcomes: list[Outcome], look: _Look
+    axes: Axes,
+    cells: pd.DataFrame,
+    down: Axis,
+    across: Axis,
+    shading: ScalarMappable,
+    size: tuple[float, float],
 ) -> None:
-    down, across = evidence.axes[entry.rows], evidence.axes[entry.columns]
-    places = [outcome.place for outcome in outcomes]
-    rows, columns = down.positions(places), across.positions(places)
-    cells = {
-        (rows.index(each.place.get(down.name)), columns.index(each.place.get(across.name))): each
-        for each in outcomes
-    }
-    means = np.full((len(rows), len(columns)), np.nan)
-    for at, outcome in cells.items():
-        means[at] = outcome.repeats.sample(look.metric).mean
-    norm, bare = look.shading.norm, dict.fromkeys(("cbar", "xticklabels", "yticklabels"), False)
-    style = {"cmap": look.shading.cmap, "norm": norm, "linewidths": 1 if look.texts else 0}
-    sns.heatmap(means, ax=axes, vmin=norm.vmin, vmax=norm.vmax, **style, **bare)
+    """`size` is that of a cell, in inches."""
+    rows, columns = down.positions(cells.row), across.positions(cells.column)
+    means = cells.pivot(index="row", columns="column", values="mean").reindex(rows, columns=columns)
+    cells["y"] = means.index.get_indexer(cells.row)
+    cells["x"] = means.columns.get_indexer(cells.column)
+    written, norm = "text" in cells, shading.norm
+    style = {"cmap": shading.cmap, "norm": norm, "linewidths": int(written)}
+    bare = dict.fromkeys(("cbar", "xticklabels", "yticklabels"), False)
+    sns.heatmap(means.to_numpy(float), ax=axes, vmin=norm.vmin, vmax=norm.vmax, **style, **bare)
     axes.set_facecolor(EMPTY)
-    for row, column in np.ndindex(means.shape) if look.texts else ():
-        _write(axes, row, column, cells.get((row, column)), look)
-    lost = [at for at, each in cells.items() if not each.repeats.sample(look.metric).complete]
-    if lost and not look.texts:
-        y, x = np.array(lost).T + 0.5
-        axes.scatter(x, y, s=(45 * min(look.cell)) ** 2, marker="x", c=MUTED, linewidths=0.5)
-    for (row, column), outcome in cells.items():
-        if look.metric == evidence.metric.name and outcome in evidence.best:
-            outline: Any = {"fill": False, "edgecolor": ACCENT, "linewidth": 2.5, "clip_on": False}
-            axes.add_patch(Rectangle((column, row), 1, 1, zorder=4, **outline))
+    if written:
+        texts = dict.fromkeys(np.ndindex(means.shape), (BLANK, MUTED))
+        for cell in cells.itertuples():
+            colour = ACCENT if cell.lost.keys() & {"failed", "diverged"} else MUTED
+            colour = legible_on(shading.to_rgba(cell.mean)) if cell.n else colour
+            texts[cell.y, cell.x] = cell.text, colour
+        centred: Any = {"ha": "center", "va": "center", "fontsize": 8, "in_layout": False}
+        for (y, x), (text, colour) in texts.items():
+            axes.text(x + 0.5, y + 0.5, text, color=colour, **centred)
+    elif len(lost := cells[~cells.complete]):
+        area = (45 * min(size)) ** 2
+        axes.scatter(lost.x + 0.5, lost.y + 0.5, s=area, marker="x", c=MUTED, linewidths=0.5)
+    for cell in cells[cells.best].itertuples():
+        outline: Any = {"fill": False, "edgecolor": ACCENT, "linewidth": 2.5, "clip_on": False}
+        axes.add_patch(Rectangle((cell.x, cell.y), 1, 1, zorder=4, **outline))
 
-    xs, ys = ticks.thinned(len(columns), look.cell[0]), ticks.thinned(len(rows), look.cell[1])
+    xs, ys = ticks.thinned(len(columns), size[0]), ticks.thinned(len(rows), size[1])
     labels = [across.tick(columns[x]) for x in xs]
-    ticks.set_x_ticks(axes, [x + 0.5 for x in xs], labels, look.cell[0] * xs.step)
+    ticks.set_x_ticks(axes, [x + 0.5 for x in xs], labels, size[0] * xs.step)
     axes.set_yticks([y + 0.5 for y in ys], [literal(down.tick(rows[y]), ticks.WRAP) for y in ys])
     axes.tick_params(length=0)
-    rows_height = max(1.5, len(rows) * look.cell[1])
-    axes.set_xlabel(
-        literal(across.label, int(11 * max(2, len(columns) * look.cell[0]))), fontsize=10
-    )
-    axes.set_ylabel(literal(down.label, int(10 * rows_height)), fontsize=10)
-
-
-def _write(axes: Axes, row: int, column: int, outcome: Outcome | None, look: _Look) -> None:
-    text, colour = BLANK, MUTED
-    if outcome is not None:
-        text, sample = look.texts[outcome], outcome.repeats.sample(look.metric)
-        if sample.values:
-            shade = look.shading.to_rgba(np.array([sample.mean]))[0]
-            colour = legible_on(shade)
-        elif sample.lost.keys() & {"failed", "diverged"}:
-            colour = ACCENT
-    centred: Any = {"ha": "center", "va": "center", "fontsize": 8, "in_layout": False}
-    axes.text(column + 0.5, row + 0.5, text, color=colour, **centred)
+    axes.set_xlabel(literal(across.label, int(11 * max(2, len(columns) * size[0]))), fontsize=10)
+    axes.set_ylabel(literal(down.label, int(10 * max(1.5, len(rows) * size[1]))), fontsize=10)

@@ -1,102 +1,86 @@
-"""The metric along one axis."""
+"""This figure shows the metric along one axis."""
 
-import math
+from itertools import chain
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sweeper.report.axes import Axis
-from sweeper.report.evidence import Evidence, Outcome
+from sweeper.report.analysis import Analysis
+from sweeper.report.axes import NOT_SWEPT, Axis
 from sweeper.report.figures import canvas, ticks
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, palette
 from sweeper.report.figures.panels import panel_columns, panels
 from sweeper.report.figures.scale import Scale, fit, scale_notes
 from sweeper.report.notes import cell_notes, spread_note
-from sweeper.report.samples import Sample
-from sweeper.report.stamp import stamp
 from sweeper.study.report_block import Line
 
 WIDTH = 4.4
 MOST_MARKERS = 60
 
 
-@canvas.styled()
-def line(evidence: Evidence, entry: Line) -> Figure:
-    metric = entry.metric or evidence.metric.name
-    x, hue = evidence.axes[entry.x], evidence.axes.get(entry.hue or "")
-    groups, notes = panels(evidence, (entry.x, entry.hue))
-    shown = [outcome for outcomes in groups.values() for outcome in outcomes]
-    levels = hue.positions([outcome.place for outcome in shown]) if hue else [None]
-    colour_of = dict(zip(levels, palette(len(levels), bool(hue and hue.numeric)), strict=True))
+def draw_entry(analysis: Analysis, entry: Line) -> Figure:
+    metric, places = entry.metric or analysis.metric.name, analysis.places
+    x, hue = analysis.axes[entry.x], analysis.axes.get(entry.hue or "")
+    groups, notes = panels(analysis, (entry.x, entry.hue))
+    cells = analysis.ranked(metric).assign(x=places[x.name], hue=places[hue.name] if hue else 0)
+    cells = cells.loc[list(chain(*groups.values()))]
+    levels = hue.positions(cells.hue) if hue else [0]
+    colours = palette(len(levels), bool(hue and hue.numeric))
     handles: dict[str, Artist] = {
-        hue.tick(levels[index]): Line2D([], [], color=colour_of[levels[index]], marker="o")
+        hue.tick(levels[index]): Line2D([], [], color=colours[index], marker="o")
         for index in ticks.thinned(len(levels))
         if hue
     }
-    marks = cell_notes(evidence, metric, shown, "Ringed", ties=False, partial="Hollow")
-    notes = [spread_note(evidence), *marks, *notes]
-    if not all(outcome.repeats.sample(metric).values for outcome in shown):
-        notes.append("× on the axis: no seed finished.")
-    if any(x.name not in outcome.place for outcome in shown):
-        notes.append(f"Dashed: does not vary {x.label}.")
-    scales = [
-        _scale(evidence, metric, outcomes if evidence.data_axes else shown)
-        for outcomes in groups.values()
-    ]
-    notes += scale_notes(scales)
+    marks = cell_notes(analysis, metric, cells.assign(tied=False), "Ringed", partial="Hollow")
+    notes = [spread_note(analysis), *marks, *notes]
+    notes += [] if cells.n.all() else ["× on the axis: no seed finished."]
+    notes += [f"Dashed: does not vary {x.label}."] * (NOT_SWEPT in set(cells.x))
+    scaled = (cells.loc[own] if analysis.task_axes else cells for own in groups.values())
+    scales = [fit(each["mean"], analysis.modes.get(metric), each["std"]) for each in scaled]
     room = (WIDTH - 0.8) / len(ticks.thinned(len(x.values)))
     height = max(2.9 + ticks.slanted_height(x.ticks, room), 0.19 * len(handles) / len(groups))
     figure, axes = canvas.sheet(
-        f"{evidence.label(metric)} by {x.noun}",
+        f"{analysis.label(metric)} by {x.noun}",
         list(groups),
         (WIDTH, height),
-        notes,
-        stamp(evidence),
+        notes + scale_notes(scales),
+        analysis.stamp,
         margin=canvas.legend_width([*handles, hue.label] if hue else []),
-        columns=panel_columns(evidence, (entry.x, entry.hue), len(groups)),
-        share_y=not evidence.data_axes,
+        columns=panel_columns(analysis, (entry.x, entry.hue), len(groups)),
+        share_y=not analysis.task_axes,
     )
-    for panel, outcomes, scale in zip(axes, groups.values(), scales, strict=True):
+    for panel, own, scale in zip(axes, groups.values(), scales, strict=True):
         at = _lay_out(panel, x)
-        for index, level in enumerate(levels):
-            series = [each for each in outcomes if each.place.get(entry.hue or "") == level]
+        for level, series in cells.loc[own].groupby("hue", sort=False):
+            index = levels.index(level)
             # Unordered values are not joined, so series stand side by side instead.
             shift = 0 if x.numeric else 0.5 * ((index + 0.5) / len(levels) - 0.5)
-            shifted = [a + shift for a in at]
-            _series(panel, evidence, metric, x, shifted, series, colour_of[level])
-            means = [
-                (shifted[each.place.get(x.name, 0)], each.repeats.sample(metric).mean)
-                for each in series
-            ]
-            scale.mark(panel, means, colour_of[level])
+            _series(panel, series, at + shift, x.numeric, colours[index], scale)
         panel.margins(y=0.08)
         scale.apply(panel)
-        panel.set_ylabel(literal(evidence.label(metric), 36))
+        panel.set_ylabel(literal(analysis.label(metric), 36))
         panel.grid(axis="y")
     canvas.legend(figure, handles, hue.label if hue else "")
     return figure
 
 
-def _scale(evidence: Evidence, metric: str, outcomes: list[Outcome]) -> Scale:
-    samples = [outcome.repeats.sample(metric) for outcome in outcomes]
-    return fit([s.mean for s in samples], evidence.mode_of(metric), [s.std for s in samples])
-
-
-def _lay_out(axes: Axes, x: Axis) -> list[float]:
+def _lay_out(axes: Axes, x: Axis) -> np.ndarray:
     """Sets up the horizontal axis, and returns where each value lies on it."""
-    at: list[float] = x.values if x.numeric else list(range(len(x.values)))
+    at = np.array(x.values if x.numeric else range(len(x.values)), dtype=float)
     axes.set_xlabel(literal(x.label, 48))
     if x.logarithmic:
         ticks.set_log_scale(axes, "x")
     kept = ticks.thinned(len(at))
-    gap = ticks.closest([math.log(at[index]) if x.logarithmic else at[index] for index in kept])
+    spaced = np.log(at[kept]) if x.logarithmic else at[kept]
+    gap = np.diff(spaced).min() / np.ptp(spaced) if len(kept) > 1 else 1
     if not x.numeric or gap > 0.06:
-        room = (WIDTH - 1.1) * gap
-        ticks.set_x_ticks(axes, [at[i] for i in kept], [x.ticks[i] for i in kept], room)
+        ticks.set_x_ticks(axes, at[kept].tolist(), x.ticks[:: kept.step], (WIDTH - 1.1) * gap)
         axes.minorticks_off()
     if not x.numeric:
         axes.set_xlim(-0.5, len(at) - 0.5)
@@ -104,41 +88,22 @@ def _lay_out(axes: Axes, x: Axis) -> list[float]:
 
 
 def _series(
-    axes: Axes,
-    evidence: Evidence,
-    metric: str,
-    x: Axis,
-    at: list[float],
-    outcomes: list[Outcome],
-    colour: Any,
+    axes: Axes, cells: pd.DataFrame, at: np.ndarray, joined: bool, colour: Any, scale: Scale
 ) -> None:
-    means, spreads = [math.nan] * len(at), [math.nan] * len(at)
-    hollow: list[tuple[float, float]] = []
-    lost: list[tuple[float, float]] = []
-    for outcome in outcomes:
-        sample, position = outcome.repeats.sample(metric), outcome.place.get(x.name)
-        if position is None:
-            _level(axes, sample, colour)
-        else:
-            means[position], spreads[position] = sample.mean, sample.std
-        # A level has no place along the axis, so its marks go at the start.
-        if not sample.complete:
-            (hollow if sample.values else lost).append((at[position or 0], sample.mean))
-        if metric == evidence.metric.name and outcome in evidence.best:
-            axes.plot(at[position or 0], sample.mean, "o", ms=12, mfc="none", mec=ACCENT, mew=1.5)
+    # A cell that does not vary the axis is a level across it, and its marks go at the start.
+    for level in cells[(cells.x == NOT_SWEPT) & (cells.n > 0)].itertuples():
+        axes.axhline(level.mean, color=colour, linestyle="--" if level.complete else ":")
+        if level.std > 0:
+            band = (level.mean - level.std, level.mean + level.std)
+            axes.axhspan(*band, color=colour, alpha=0.1, linewidth=0)
+    points = np.array([at[cells.x.clip(lower=0)], cells["mean"]])
+    axes.plot(*points[:, cells.best], "o", ms=12, mfc="none", mec=ACCENT, mew=1.5)
+    means, spreads = cells.set_index("x")[["mean", "std"]].reindex(range(len(at))).to_numpy().T
     dense = len(at) > MOST_MARKERS
     style: Any = {"ms": 1.5, "elinewidth": 0.3} if dense else {"ms": 4.5, "capsize": 2}
-    axes.errorbar(at, means, spreads, fmt="o-" if x.numeric else "o", color=colour, **style)
-    axes.plot([a for a, _ in hollow], [y for _, y in hollow], "o", c=colour, mfc="w", zorder=3)
-    if lost:
+    axes.errorbar(at, means, spreads, fmt="o-" if joined else "o", color=colour, **style)
+    axes.plot(*points[:, ~cells.complete & (cells.n > 0)], "o", c=colour, mfc="w", zorder=3)
+    if len(lost := points[0, cells.n == 0]):
         floor: Any = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot([a for a, _ in lost], [0] * len(lost), "x", color=colour, **floor)
-
-
-def _level(axes: Axes, sample: Sample, colour: Any) -> None:
-    """For a variant that does not vary the horizontal axis."""
-    if sample.values:
-        axes.axhline(sample.mean, color=colour, linestyle="--" if sample.complete else ":")
-    if sample.std > 0:
-        band = (sample.mean - sample.std, sample.mean + sample.std)
-        axes.axhspan(*band, color=colour, alpha=0.1, linewidth=0)
+        axes.plot(lost, [0] * len(lost), "x", color=colour, **floor)
+    scale.mark(axes, points[0], points[1], colour)

@@ -1,4 +1,4 @@
-"""The range of an axis, chosen so that one exploded value does not flatten the others."""
+"""A scale sets the range of an axis, so that one exploded value does not flatten the others."""
 
 import math
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from sweeper.report.figures.ticks import set_log_scale
-from sweeper.report.samples import sign
+from sweeper.report.stats.scores import SIGN
 
 FAR = 30
 """A value this many times the size of the others has exploded."""
@@ -19,36 +19,33 @@ LOG_RATIO = 100
 
 @dataclass(frozen=True)
 class Scale:
-    """By default, whatever matplotlib chooses."""
+    """By default it leaves the range to matplotlib."""
 
     limits: tuple[float, float] | None = None
-    """Given only where some value lies outside."""
+    """They are given only where some value lies outside."""
     farthest: float | None = None
-    """Of the values outside."""
+    """This is the farthest of the values outside."""
     log: bool = False
 
-    def excludes(self, value: float) -> bool:
-        return self.limits is not None and (value < self.limits[0] or value > self.limits[1])
+    def excludes(self, values: Any) -> Any:
+        low, high = self.limits or (-math.inf, math.inf)
+        return (values < low) | (values > high)
 
     def apply(self, axes: Axes, along: str = "y") -> None:
-        """After everything is drawn."""
+        """Call this after everything is drawn."""
         if self.log:
             set_log_scale(axes, along)
         if self.limits:
             axes.set(**{f"{along}lim": self.limits})
 
-    def mark(
-        self, axes: Axes, points: Iterable[tuple[float, float]], colour: Any, along: str = "y"
-    ) -> None:
-        """A triangle on the edge for each (x, y) beyond it."""
-        index = "xy".index(along)
-        for x, y in (point for point in points if self.excludes(point[index])):
-            assert self.limits
-            value = (x, y)[index]
-            above = bool(value > self.limits[1])
-            at = (x, self.limits[above]) if index else (self.limits[above], y)
-            marker = ("<>", "v^")[index][above]
-            axes.plot(*at, marker, color=colour, ms=6, clip_on=False, zorder=4, in_layout=False)
+    def mark(self, axes: Axes, x: ArrayLike, y: ArrayLike, colour: Any, along: str = "y") -> None:
+        """Draws a triangle on the edge for each point beyond it."""
+        index, points = "xy".index(along), np.column_stack([x, y]).astype(float)
+        for point in points[self.excludes(points[:, index])]:
+            edge = np.clip(point[index], *self.limits or ())
+            marker = ("<>", "v^")[index][int(point[index] > edge)]
+            point[index] = edge
+            axes.plot(*point, marker, color=colour, ms=6, clip_on=False, zorder=4, in_layout=False)
 
 
 def scale_notes(scales: Iterable[Scale]) -> list[str]:
@@ -70,7 +67,7 @@ def fit(values: ArrayLike, mode: str | None, spreads: ArrayLike = 0) -> Scale:
     if len(sizes) < 2:
         return Scale()
     upper = sizes[(len(sizes) - 1) // 2 :]
-    spared = sign(mode) * found > 0 if mode else np.zeros(len(found), dtype=bool)
+    spared = SIGN[mode] * found > 0 if mode else np.zeros(len(found), dtype=bool)
     gaps = upper[:-1][upper[1:] / FAR > upper[:-1]]
     kept = spared | (abs(found) <= (gaps[0] if len(gaps) else math.inf))
     # What is left may still span decades, without a gap to cut at.
@@ -87,6 +84,6 @@ def fit(values: ArrayLike, mode: str | None, spreads: ArrayLike = 0) -> Scale:
 
 
 def padded(low: float, high: float) -> tuple[float, float]:
-    """With room for the marks on the edges."""
+    """Adds room for the marks on the edges."""
     margin = 0.16 * ((high - low) or abs(high) or 1)
     return float(low - margin), float(high + margin)

@@ -1,8 +1,7 @@
-"""Tick labels that do not run into each other."""
+"""These functions keep tick labels from running into each other."""
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator
@@ -15,7 +14,7 @@ MOST_TICKS = 25
 
 
 def thinned(count: int, room: float = 1) -> range:
-    """Which of `count` places, `room` inches apart, get a label."""
+    """Picks which of `count` places, `room` inches apart, get a label."""
     return range(0, count, math.ceil(max(count / MOST_TICKS, LINE / room)))
 
 
@@ -24,7 +23,7 @@ def label_width(labels: Sequence[str]) -> float:
 
 
 def slanted_height(labels: Sequence[str], room: float) -> float:
-    """The inches that labels need below an axis, beyond one line, with `room` inches each."""
+    """Returns the extra inches that labels need below an axis, with `room` inches each."""
     return 0.75 * label_width(labels) if label_width(labels) > room else 0
 
 
@@ -55,8 +54,3 @@ def set_log_scale(axes: Axes, along: str) -> None:
     axis.set_major_locator(_RoundLogLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_locator(NullLocator())
-
-
-def closest(at: Sequence[float]) -> float:
-    """The smallest gap between neighbours, as a share of the whole."""
-    return min((b - a for a, b in pairwise(at)), default=1) / ((at[-1] - at[0]) or 1)

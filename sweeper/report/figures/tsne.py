@@ -1,6 +1,7 @@
-"""t-SNE of one or more runs' features, from `embedding.npz`."""
+"""This figure shows a t-SNE of one or more runs' features, from `embedding.npz`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,20 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from sweeper.report.entries import RUN_FILES
 from sweeper.report.figures import canvas
-from sweeper.report.figures.arrays import Unusable, class_names, load, stored_classes
+from sweeper.report.figures.arrays import Unusable, class_names, load
 from sweeper.report.figures.colours import ACCENT, BLUE, FAINT, MUTED, ORANGE, palette
+from sweeper.study.report_block import RUN_FILES
 
+MOST_RUNS = 6
 MOST_SAMPLES = 1000
 MOST_DIMENSIONS = 50
 MOST_NAMED = 12
 VIEWS = ("by domain", "by label", "by correctness")
 
 
-@canvas.styled()
-def tsne(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figure:
-    """A row of three views for each file."""
+def draw_files(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figure:
+    """Draws a row of three views for each file."""
     titles = [
         f"{title}, {view}" if title else view.capitalize() for title in files for view in VIEWS
     ]
@@ -44,17 +45,15 @@ def tsne(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figur
             for panel in views:
                 canvas.say(panel, str(problem))
             continue
-        arrays = stored_classes(path.with_name(RUN_FILES["confusion"])) | arrays
+        with suppress(Unusable):  # The class names may be with the predictions.
+            arrays = load(path.with_name(RUN_FILES["confusion"]), {}) | arrays
         domain, label, predicted = (arrays[n][kept] for n in ("domain", "label", "prediction"))
         source, known = domain == 0, label >= 0
         classes = np.unique(label[known]).astype(int).tolist()
         by_label = zip(class_names(arrays, classes), classes, palette(len(classes)), strict=True)
         _view(views[0], points, {"source": (source, BLUE), "target": (~source, ORANGE)})
-        _view(
-            views[1],
-            points,
-            {"unknown": (~known, FAINT)} | {n: (label == c, k) for n, c, k in by_label},
-        )
+        labelled = {name: (label == number, colour) for name, number, colour in by_label}
+        _view(views[1], points, {"unknown": (~known, FAINT)} | labelled)
         correctness = {
             "source": (source, FAINT),
             "target, no label": (~source & ~known, MUTED),
@@ -66,7 +65,7 @@ def tsne(files: Mapping[str, Path], notes: list[str], stamp: list[str]) -> Figur
 
 
 def _embed(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which samples are shown, shuffled so that no group hides another, and their places."""
+    """Returns the samples to show, shuffled so that no group hides another, and their places."""
     finite = np.flatnonzero(np.isfinite(features).all(axis=1))
     kept = np.random.default_rng(0).permutation(finite)[:MOST_SAMPLES]
     values = features[kept].astype(np.float32)
@@ -86,9 +85,7 @@ def _view(axes: Axes, points: np.ndarray, groups: dict[str, tuple[np.ndarray, An
     groups = {name: group for name, group in groups.items() if group[0].any()}
     member = np.argmax([mask for mask, _ in groups.values()], axis=0)
     colours = [colour for _, colour in groups.values()]
-    axes.scatter(
-        points[:, 0], points[:, 1], c=[colours[index] for index in member], s=6, linewidths=0
-    )
+    axes.scatter(points[:, 0], points[:, 1], c=[colours[at] for at in member], s=6, linewidths=0)
     axes.set_axis_off()
     if len(groups) <= MOST_NAMED:
         axes.legend(

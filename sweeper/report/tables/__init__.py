@@ -1,1 +1,1 @@
-"""Tables as rows of plain text, and their Markdown and LaTeX forms."""
+"""These modules turn frames into columns of plain text, and those into Markdown and LaTeX."""

@@ -1,4 +1,4 @@
-"""Every table of a report, by file name. The one named `table` always exists."""
+"""This lists a report's tables by file name. The one named `table` always exists."""
 
 from collections.abc import Iterator
 
@@ -15,13 +15,18 @@ from sweeper.report.tables.validators import validator_table
 MOST_DEFAULT_COLUMNS = 8
 
 
-def all_tables(analysis: Analysis, most_cells: int | None = None) -> dict[str, Table]:
-    """A study of more than `most_cells` cells gets its best few in place of whole tables."""
-    if most_cells is not None and len(analysis.outcomes) > most_cells:
-        main = [("table", leaderboard(analysis, 15))]
-    else:
-        main = list(_cell_tables(analysis))
-    return by_file_name([*main, *_derived_tables(analysis)])
+def all_tables(analysis: Analysis, shortened: bool = False) -> dict[str, Table]:
+    """If `shortened`, the best few cells stand in for the tables of all cells."""
+    tables = [("table", leaderboard(analysis, 15))] if shortened else list(_cell_tables(analysis))
+    if analysis.records:
+        if analysis.search and analysis.axes:
+            tables.append(("search", top_points(analysis)))
+        if len(analysis.study.objectives) > 1:
+            tables.append(("pareto", pareto_table(analysis)))
+        tables += [(family, effect_table(analysis, family)) for family in analysis.effects]
+        if analysis.validators:
+            tables.append(("validators", validator_table(analysis)))
+    return by_file_name(tables)
 
 
 def _cell_tables(analysis: Analysis) -> Iterator[tuple[str, Table]]:
@@ -34,7 +39,7 @@ def _cell_tables(analysis: Analysis) -> Iterator[tuple[str, Table]]:
 
 
 def _default_table(analysis: Analysis) -> Table:
-    if heatmap := default_heatmap(analysis):
+    if heatmap := default_heatmap(analysis.study):
         return cell_table(analysis, heatmap.rows, heatmap.columns)
     if analysis.search and not analysis.axes:
         return top_points(analysis)
@@ -42,18 +47,3 @@ def _default_table(analysis: Analysis) -> Table:
         if analysis.study.all_variants and len(values) <= MOST_DEFAULT_COLUMNS:
             return cell_table(analysis, VARIANT, name)
     return cell_table(analysis)
-
-
-def _derived_tables(analysis: Analysis) -> Iterator[tuple[str, Table]]:
-    if not analysis.records:
-        return
-    if analysis.search and analysis.axes:
-        yield "search", top_points(analysis)
-    if len(analysis.study.objectives) > 1:
-        yield "pareto", pareto_table(analysis)
-    if analysis.differences:
-        yield "ablation", effect_table(analysis, analysis.differences, factorial=False)
-    if analysis.effects:
-        yield "effects", effect_table(analysis, analysis.effects, factorial=True)
-    if analysis.selections:
-        yield "validators", validator_table(analysis, analysis.selections)

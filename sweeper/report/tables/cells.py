@@ -1,140 +1,112 @@
-"""Tables of each cell's result, with published figures beside them."""
+"""These tables show each cell's result, with published figures beside it."""
 
-from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from sweeper.report.axes import Axis
-from sweeper.report.evidence import Evidence, Outcome
+import numpy as np
+import pandas as pd
+
+from sweeper.report.analysis import Analysis
+from sweeper.report.axes import NOT_SWEPT, Axis
 from sweeper.report.notes import cell_notes, spread_note
-from sweeper.report.tables.table import Table
-from sweeper.report.text import BLANK, TIED, Digits, printable
+from sweeper.report.tables.table import Column, Table
+from sweeper.report.text import BLANK, TIED, joined, printable
 from sweeper.study.report_block import Published
 
 
 def cell_table(
-    evidence: Evidence,
+    analysis: Analysis,
     rows: str | None = None,
     columns: str | None = None,
     metric: str | None = None,
     published: Published | None = None,
-    outcomes: Sequence[Outcome] | None = None,
+    cells: list[int] | None = None,
 ) -> Table:
-    """Every axis but `columns` labels the rows, `rows` last: nothing is averaged away.
+    """Every axis but `columns` labels the rows, `rows` last, so that none is averaged away.
 
-    Given `outcomes`, it shows just those, in their order.
+    Given `cells`, it shows just those, in their order.
     """
-    metric = metric or evidence.metric.name
-    shown = evidence.outcomes if outcomes is None else outcomes
-    down = [axis for name, axis in evidence.axes.items() if name not in (rows, columns)]
-    down += [evidence.axes[rows]] if rows else []
-    across = evidence.axes[columns] if columns else None
-    places = [outcome.place for outcome in shown]
-    positions: list[int | None] = across.positions(places) if across else [None]
-    found: dict[tuple[int | None, ...], dict[int | None, Outcome]] = {}
-    for outcome in shown:
-        key = tuple(outcome.place.get(axis.name) for axis in down)
-        found.setdefault(key, {})[outcome.place.get(columns or "")] = outcome
-    keys = list(found)
-    if outcomes is None:
-        keys.sort(key=lambda key: [-1 if position is None else position for position in key])
-
-    digits, judged = evidence.digits(metric), metric == evidence.metric.name
-    body: list[list[str]] = []
-    bold = set()
-    for key in keys:
-        line = [axis.tick(position) for axis, position in zip(down, key, strict=True)]
-        for position in positions:
-            cell = found[key].get(position)
-            if judged and cell in evidence.best:
-                bold.add((len(body), len(line)))
-            line.append(_text(evidence, cell, metric, digits) if cell else BLANK)
-        body.append(line)
-    name = evidence.label(metric)
-    headings = [_heading(across, position) for position in positions] if across else [name]
-    by = " and ".join(
-        filter(None, (", ".join(a.noun for a in down), across.noun if across else ""))
+    metric = metric or analysis.metric.name
+    scores = analysis.ranked(metric).loc[cells or analysis.cells]
+    places, name = analysis.places.loc[scores.index], analysis.label(metric)
+    digits = analysis.digits(metric)
+    down = [axis for axis in analysis.axes.values() if axis.name not in (rows, columns)]
+    down += [analysis.axes[rows]] if rows else []
+    across = analysis.axes[columns] if columns else None
+    groups = places.groupby([axis.name for axis in down] or np.zeros(len(places)), sort=not cells)
+    tidy = scores.assign(
+        row=groups.ngroup(),
+        column=places[columns] if columns else 0,
+        text=[f"{TIED} " * score.tied + digits.cell(score) for score in scores.itertuples()],
     )
-    table = Table(
-        title=f"{name} by {by}" if by else name,
-        header=[axis.label for axis in down] + headings,
-        rows=body,
-        labels=len(down),
-        bold=bold,
-        notes=[spread_note(evidence), *cell_notes(evidence, metric, shown, "Bold")],
-    )
-    if any(BLANK in line[len(down) :] for line in body):
-        table.notes.append(f"{BLANK}: not part of the study.")
-    if published is None:
-        return table
-    return _beside_published(table, published, down[-1], across, positions)
+    positions = across.positions(tidy.column) if across else [0]
+    texts = tidy.pivot(index="row", columns="column", values="text").reindex(columns=positions)
+    measured = {
+        across.tick(at) if across else "": Column(
+            _heading(across, at) if across else name,
+            [BLANK if pd.isna(text) else text for text in texts[at].tolist()],
+            set(tidy.row[tidy.best & (tidy.column == at)]),
+        )
+        for at in positions
+    }
+    firsts = places.groupby(tidy.row).first()
+    labels = [Column(axis.label, list(map(axis.tick, firsts[axis.name]))) for axis in down]
+    nouns = joined(joined(*(axis.noun for axis in down)), across.noun if across else "", by=" and ")
+    notes = [spread_note(analysis), *cell_notes(analysis, metric, scores, "Bold")]
+    notes += [f"{BLANK}: not part of the study."] * (len(tidy) < texts.size)
+    values = list(measured.values())
+    if published:
+        values = _beside_published(labels, measured, published, down[-1], across)
+        source = printable(published.source).rstrip(".")
+        notes.append(f"Published columns are quoted, not measured here: {source}.")
+    return Table(joined(name, nouns, by=" by "), labels, values, notes)
 
 
-def leaderboard(evidence: Evidence, size: int) -> Table:
-    """The best few, for where the whole table does not fit."""
-    ranked = sorted(evidence.best_first(evidence.outcomes), key=lambda o: o not in evidence.best)
-    table = cell_table(evidence, outcomes=ranked[:size])
-    table.notes.append(f"The best {len(table.rows)} of {len(ranked):,} cells; summary.csv has all.")
+def leaderboard(analysis: Analysis, size: int) -> Table:
+    """Shows the best few, for where the whole table does not fit."""
+    ranking = analysis.ranking.loc[analysis.best_first(analysis.cells)]
+    cells = ranking.sort_values("best", ascending=False, kind="stable").index[:size].tolist()
+    table = cell_table(analysis, cells=cells)
+    table.notes.append(f"The best {len(cells)} of {len(ranking):,} cells; summary.csv has all.")
     return table
 
 
-def _text(evidence: Evidence, outcome: Outcome, metric: str, digits: Digits) -> str:
-    tied = metric == evidence.metric.name and outcome in evidence.tied
-    return (f"{TIED} " if tied else "") + outcome.repeats.sample(metric).text(digits)
-
-
-def _heading(axis: Axis, position: int | None) -> str:
-    return axis.tick(position) if axis.named and position is not None else axis.describe(position)
+def _heading(axis: Axis, position: int) -> str:
+    return axis.tick(position) if axis.named and position != NOT_SWEPT else axis.describe(position)
 
 
 def _beside_published(
-    table: Table,
+    labels: list[Column],
+    measured: dict[str, Column],
     published: Published,
     down: Axis,
     across: Axis | None,
-    positions: list[int | None],
-) -> Table:
-    """Published rows and columns that the study does not run are shown too, as not run."""
+) -> list[Column]:
+    """Interleaves the two kinds of column, and adds the rows that were not run to `labels`."""
     quoted = {
         (_as_tick(down, row), _as_tick(across, column)): figure
         for row, figures in published.figures.items()
         for column, figure in (figures.items() if isinstance(figures, dict) else [("", figures)])
     }
-    labels, measured = table.labels, [across.tick(at) if across else "" for at in positions]
-    present = {line[labels - 1] for line in table.rows}
-    lines = table.rows + [
-        [*[BLANK] * (labels - 1), row, *["not run"] * len(measured)]
-        for row in dict.fromkeys(row for row, _ in quoted)
-        if row not in present
-    ]
-    header, rows = table.header[:labels], [line[:labels] for line in lines]
-    moved, quoted_columns = {}, dict.fromkeys(column for _, column in quoted)
-    for column in dict.fromkeys([*measured, *quoted_columns]):
-        heading = column
-        if column in measured:
-            index = labels + measured.index(column)
-            heading, moved[index] = table.header[index], len(header)
-            header.append(f"{heading}\n(measured)")
-            for row, line in zip(rows, lines, strict=True):
-                row.append(line[index])
-        if column in quoted_columns:
-            header.append(f"{heading}\n(published)")
-            for row in rows:
-                figure = quoted.get((row[labels - 1], column))
-                row.append(BLANK if figure is None else printable(str(figure)).replace("+-", "±"))
-    source = printable(published.source).rstrip(".")
-    return Table(
-        title=table.title,
-        header=header,
-        rows=rows,
-        labels=labels,
-        bold={(row, moved[column]) for row, column in table.bold},
-        notes=[*table.notes, f"Published columns are quoted, not measured here: {source}."],
-    )
+    unrun = [row for row in dict.fromkeys(row for row, _ in quoted) if row not in labels[-1].texts]
+    for label in labels:
+        label.texts += unrun if label is labels[-1] else [BLANK] * len(unrun)
+    columns, ticks = [], dict.fromkeys(tick for _, tick in quoted)
+    for tick in measured | ticks:
+        heading = measured[tick].heading if tick in measured else tick
+        if ours := measured.get(tick):
+            texts = ours.texts + ["not run"] * len(unrun)
+            columns.append(replace(ours, heading=f"{heading}\n(measured)", texts=texts))
+        if tick in ticks:
+            figures = (quoted.get((row, tick)) for row in labels[-1].texts)
+            texts = [BLANK if f is None else printable(str(f)).replace("+-", "±") for f in figures]
+            columns.append(Column(f"{heading}\n(published)", texts))
+    return columns
 
 
 def _as_tick(axis: Axis | None, label: str) -> str:
     """`0.50` names the row of 0.5."""
-    try:
-        position = axis.position(float(label)) if axis else None
-    except ValueError:
-        position = None
-    return axis.tick(position) if axis and position is not None else printable(label)
+    with suppress(ValueError):
+        if axis and (position := axis.position(float(label))) != NOT_SWEPT:
+            return axis.tick(position)
+    return printable(label)

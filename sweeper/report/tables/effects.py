@@ -1,45 +1,37 @@
-"""Tables of paired differences."""
+"""These tables show differences paired by seed."""
 
-from sweeper.report.ablation import Effect, effect_digits
-from sweeper.report.evidence import Evidence
-from sweeper.report.notes import effect_notes
-from sweeper.report.tables.table import Table
+from sweeper.report.analysis import Analysis
+from sweeper.report.notes import effect_digits, effect_notes, needs
+from sweeper.report.tables.table import Column, Table
 from sweeper.report.text import BLANK, p_value, printable
 
 
-def effect_table(evidence: Evidence, effects: list[Effect], factorial: bool) -> Table:
-    digits = effect_digits(evidence, effects)
-    grid = [evidence.axes[name] for name in evidence.study.grid]
-    rows = []
-    for effect in effects:
-        found = effect.estimate
-        interval = f"[{digits(found.low, '+')}, {digits(found.high, '+')}]"
-        rows.append(
-            [
-                printable(effect.name),
-                *(axis.tick(effect.place.get(axis.name)) for axis in grid),
-                str(found.n),
-                digits(found.mean, "+"),
-                interval if found.n > 1 and not evidence.biased else BLANK,
-                p_value(found.p),
-                f"unresolved; needs {effect.needs.replace('about ', '')}"
-                if effect.needs
-                else effect.verdict,
-            ]
-        )
-    title, *notes = effect_notes(evidence, effects, factorial)
-    if any(effect.needs for effect in effects):
+def effect_table(analysis: Analysis, family: str) -> Table:
+    effects = analysis.effects[family]
+    digits, rows = effect_digits(analysis, effects), list(effects.itertuples())
+    labels = [
+        Column("Effect" if family == "effects" else "Variant", [*map(printable, effects.name)])
+    ]
+    for axis in (analysis.axes[name] for name in analysis.study.grid):
+        labels.append(Column(axis.label, [axis.tick(place[axis.name]) for place in effects.place]))
+    values = {
+        "n": [str(row.n) for row in rows],
+        "Δ": [digits(row.mean, "+") for row in rows],
+        "95% interval": [
+            f"[{digits(row.ci_low, '+')}, {digits(row.ci_high, '+')}]"
+            if row.n > 1 and not analysis.biased
+            else BLANK
+            for row in rows
+        ],
+        "p (Holm)": [p_value(row.p) for row in rows],
+        "Verdict": [
+            f"unresolved; {needs(row.seeds_needed)}" if row.verdict == "unresolved" else row.verdict
+            for row in rows
+        ],
+    }
+    title, *notes = effect_notes(analysis, family)
+    if effects.seeds_needed.notna().any():
         notes.append(
             "Seeds needed are rough: for 80% power, if the difference and spread seen are true."
         )
-    return Table(
-        title=title,
-        header=[
-            "Effect" if factorial else "Variant",
-            *(axis.label for axis in grid),
-            *("n", "Δ", "95% interval", "p (Holm)", "Verdict"),
-        ],
-        rows=rows,
-        labels=1 + len(grid),
-        notes=notes,
-    )
+    return Table(title, labels, [Column(*each) for each in values.items()], notes)

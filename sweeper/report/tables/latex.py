@@ -1,14 +1,15 @@
-"""A table as LaTeX that pdflatex compiles with no package but booktabs."""
+"""This writes a table as LaTeX that pdflatex compiles with no package but booktabs."""
 
 import re
 import unicodedata
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import batched, zip_longest
 
 from sweeper.report.tables.table import Table
 from sweeper.report.text import SUBSCRIPT
 
 LINE_WIDTH = 95
-"""About the characters of small type that fit across a page."""
+"""About this many characters of small type fit across a page."""
 PAGE_ROWS = 40
 _MATH = {
     **{"±": "pm", "→": "rightarrow", "←": "leftarrow", "↔": "leftrightarrow", "×": "times"},
@@ -49,10 +50,8 @@ def _plain(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    if character in _REPLACEMENTS:
-        return _REPLACEMENTS[character]
-    if character.isascii():
-        return character
+    if character in _REPLACEMENTS or character.isascii():
+        return _REPLACEMENTS.get(character, character)
     base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
@@ -65,8 +64,8 @@ def latex(table: Table, stamp: list[str]) -> str:
     floats: list[list[str]] = [[]]
     used = 0
     for block in table.blocks(LINE_WIDTH, gap=3):
-        for start in range(0, max(1, len(block.rows)), PAGE_ROWS):
-            rows = range(start, min(start + PAGE_ROWS, len(block.rows)))
+        body = block.formatted(escape, lambda text: rf"\textbf{{\boldmath {text}}}")
+        for rows in list(batched(body, PAGE_ROWS, strict=False)) or [()]:
             if used and used + len(rows) > PAGE_ROWS:
                 floats.append([])
                 used = 0
@@ -89,27 +88,21 @@ def latex(table: Table, stamp: list[str]) -> str:
     return "% Needs \\usepackage{booktabs}\n" + "\n\\clearpage\n".join(pages) + "\n"
 
 
-def _tabular(table: Table, rows: range) -> str:
-    def line(row: int) -> str:
-        cells = (
-            rf"\textbf{{\boldmath {escape(text)}}}" if (row, c) in table.bold else escape(text)
-            for c, text in enumerate(table.rows[row])
-        )
-        return " & ".join(cells) + r" \\"
-
+def _tabular(table: Table, rows: Sequence[Sequence[str]]) -> str:
     headings = [heading.split("\n") for heading in table.header]
-    columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
+    columns = "l" * len(table.labels) + "r" * len(table.values)
     return "\n".join(
         [
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
-            *(
-                " & ".join(map(escape, row)) + r" \\"
-                for row in zip_longest(*headings, fillvalue="")
-            ),
+            *(_line(map(escape, row)) for row in zip_longest(*headings, fillvalue="")),
             r"\midrule",
-            *map(line, rows),
+            *map(_line, rows),
             r"\bottomrule",
             r"\end{tabular}",
         ]
     )
+
+
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"

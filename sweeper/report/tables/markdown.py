@@ -1,4 +1,4 @@
-"""A table as GitHub-flavoured Markdown."""
+"""This writes a table as GitHub-flavoured Markdown."""
 
 import re
 
@@ -13,15 +13,9 @@ def escape(text: str) -> str:
 
 
 def markdown(table: Table, stamp: list[str]) -> str:
-    rows = [
-        [
-            f"**{escape(text)}**" if (r, c) in table.bold else escape(text)
-            for c, text in enumerate(row)
-        ]
-        for r, row in enumerate(table.rows)
-    ]
+    rows = table.formatted(escape, "**{}**".format)
     header = [escape(heading.replace("\n", " ")) for heading in table.header]
-    rule = [":--" if c < table.labels else "--:" for c in range(len(table.header))]
+    rule = [":--"] * len(table.labels) + ["--:"] * len(table.values)
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
     paragraphs = [
         f"Table: {escape(table.title)}",

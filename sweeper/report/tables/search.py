@@ -1,80 +1,68 @@
-"""Tables of a search's top points and of its Pareto front."""
+"""These tables show a search's top points and its Pareto front."""
 
-from sweeper.report.evidence import Evidence, Point
+from sweeper.report.analysis import Analysis, Seeds
 from sweeper.report.notes import unreported
-from sweeper.report.tables.table import Table
+from sweeper.report.tables.table import Column, Table
 from sweeper.report.text import BLANK, count, setting
 
 UNCONFIRMED_TOP = 5
 
 
-def top_points(evidence: Evidence) -> Table:
-    objective, metric = evidence.objective.name, evidence.metric.name
+def top_points(analysis: Analysis) -> Table:
+    objective, metric = analysis.objective.name, analysis.metric.name
     points = []
-    for outcome in evidence.outcomes:
-        confirmed = [point for point in outcome.points if point.cell.confirmation]
-        points += confirmed or outcome.points[:UNCONFIRMED_TOP]
-    names = [each.name for each in evidence.study.objectives]
-    columns = [(name, False) for name in names]
-    if evidence.fresh_seeds:
-        columns += [(name, True) for name in dict.fromkeys([objective, metric])]
-    elif metric not in names:
-        columns.append((metric, False))
-    oracle = "oracle " if evidence.oracle_search else ""
+    for ranked in analysis.points.values():
+        confirmed = [point for point in ranked if analysis.plan.cells[point].confirmation]
+        points += confirmed or ranked[:UNCONFIRMED_TOP]
+    final: Seeds = "study" if analysis.biased else "fresh"
+    columns: list[tuple[str, Seeds]] = [(each.name, "study") for each in analysis.study.objectives]
+    columns = list(dict.fromkeys([*columns, (objective, final), (metric, final)]))
+    oracle = "oracle " if analysis.oracle_search else ""
     notes = [
-        *unreported(evidence, [metric, *names]),
-        f"Bold: the {oracle}choice, by {evidence.label(objective)} on the search's seeds alone.",
+        *unreported(analysis, analysis.modes),
+        f"Bold: the {oracle}choice, by {analysis.label(objective)} on the search's seeds alone.",
         "Figures from the search's seeds flatter the top points, which were picked for them"
-        + ("; quote the fresh ones." if evidence.fresh_seeds else "."),
+        + ("; quote the fresh ones." if analysis.fresh_seeds else "."),
     ]
-    table = _point_table(evidence, "Top points of the search", points, columns, notes)
-    chosen = {outcome.chosen for outcome in evidence.outcomes}
-    marked = len(table.header) - len(columns) + columns.index((objective, not evidence.biased))
-    table.bold.update((row, marked) for row, point in enumerate(points) if point in chosen)
+    table = _point_table(analysis, "Top points of the search", points, columns, notes)
+    marked = table.values[columns.index((objective, final)) - len(columns)]
+    marked.bold = {row for row, point in enumerate(points) if point in analysis.chosen}
     return table
 
 
-def pareto_table(evidence: Evidence) -> Table:
-    objectives = evidence.study.objectives
-    points = [p for each in evidence.outcomes for p in evidence.pareto_front(each)]
+def pareto_table(analysis: Analysis) -> Table:
+    points = analysis.pareto_fronts(analysis.cells)
     notes = ["No other point beats these on every objective, on the seeds that picked them."]
-    columns = [(objective.name, False) for objective in objectives]
-    return _point_table(evidence, "Pareto front", points, columns, notes)
+    columns: list[tuple[str, Seeds]] = [(each.name, "study") for each in analysis.study.objectives]
+    return _point_table(analysis, "Pareto front", points, columns, notes)
 
 
 def _point_table(
-    evidence: Evidence,
+    analysis: Analysis,
     title: str,
-    points: list[Point],
-    columns: list[tuple[str, bool]],
+    points: list[int],
+    columns: list[tuple[str, Seeds]],
     notes: list[str],
 ) -> Table:
-    """Each column is a metric, and whether it is from the fresh seeds."""
-    axes = list(evidence.axes.values())
-    keys = list(evidence.search.space) if evidence.search else []
-    header = [*(axis.label for axis in axes), "Point", *map(evidence.label, keys)]
-    rows = [
-        [
-            *(axis.tick(point.place.get(axis.name)) for axis in axes),
-            BLANK if point.cell.number is None else str(point.cell.number),
-            *(setting(point.cell.drawn[k]) if k in point.cell.drawn else BLANK for k in keys),
-        ]
-        for point in points
-    ]
-    metrics = {metric for metric, _ in columns}
-    if len(metrics) == 1:
-        title = f"{title}: {evidence.label(columns[0][0])}"
-    seeds = {False: len(evidence.study.seeds), True: evidence.fresh_seeds}
-    for metric, fresh in columns:
-        repeats = [point.fresh if fresh else point.repeats for point in points]
-        digits = evidence.digits(metric, repeats)
-        kind = "fresh seed" if fresh else "search seed"
-        over = count(seeds[fresh], kind)
-        header.append(over if len(metrics) == 1 else f"{evidence.label(metric)}\n({over})")
-        for row, each in zip(rows, repeats, strict=True):
-            row.append(each.sample(metric).text(digits) if each.runs else BLANK)
-    if any("†" in text for row in rows for text in row[-len(columns) :]):
+    """Each of `columns` is a metric on some seeds."""
+    cells, places = [analysis.plan.cells[point] for point in points], analysis.places.loc[points]
+    labels = [Column(axis.label, [*map(axis.tick, places[n])]) for n, axis in analysis.axes.items()]
+    labels.append(Column("Point", [BLANK if c.number is None else str(c.number) for c in cells]))
+    values = []
+    for key in analysis.search.space if analysis.search else ():
+        texts = [setting(cell.drawn[key]) if key in cell.drawn else BLANK for cell in cells]
+        values.append(Column(analysis.label(key), texts))
+    one_metric = len({metric for metric, _ in columns}) == 1
+    sizes = {"study": len(analysis.study.seeds), "fresh": analysis.fresh_seeds}
+    for metric, seeds in columns:
+        scores, digits = analysis.scores(metric, seeds), analysis.digits(metric, seeds, points)
+        over = count(sizes[seeds], "fresh seed" if seeds == "fresh" else "search seed")
+        rows = scores.loc[points].fillna({"first_run": ""}).itertuples()
+        texts = [digits.cell(row) if row.first_run else BLANK for row in rows]
+        values.append(Column(over if one_metric else f"{analysis.label(metric)}\n({over})", texts))
+    if any("†" in text for column in values[-len(columns) :] for text in column.texts):
         notes = [*notes, "†: only some seeds finished."]
-    if any(seeds[fresh] > 1 for _, fresh in columns):
+    if any(sizes[seeds] > 1 for _, seeds in columns):
         notes = ["Mean ± sample standard deviation.", *notes]
-    return Table(title=title, header=header, rows=rows, labels=len(axes) + 1, notes=notes)
+    title += f": {analysis.label(columns[0][0])}" if one_metric else ""
+    return Table(title, labels, values, notes)

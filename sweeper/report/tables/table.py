@@ -1,60 +1,79 @@
-"""A table before any medium has escaped it."""
+"""A table is finished text that no medium has escaped yet. Its numbers come from frames."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 SHORTEST_HEADING = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class Table:
-    title: str
-    header: list[str]
-    """A heading may have several lines."""
-    rows: list[list[str]]
-    labels: int = 1
-    """How many of the first columns say which row it is."""
-    bold: set[tuple[int, int]] = field(default_factory=set)
-    """By row and column."""
-    notes: list[str] = field(default_factory=list)
+@dataclass
+class Column:
+    heading: str
+    """It may have several lines."""
+    texts: list[str]
+    bold: set[int] = field(default_factory=set)
 
     @property
-    def widths(self) -> list[int]:
-        return [_width(*column) for column in zip(self.header, *self.rows, strict=True)]
+    def width(self) -> int:
+        return _width(self.heading, *self.texts)
+
+    def formatted[T](self, escape: Callable[[str], T], bold: Callable[[T], T]) -> list[T]:
+        escaped = map(escape, self.texts)
+        return [bold(text) if row in self.bold else text for row, text in enumerate(escaped)]
+
+
+@dataclass
+class Table:
+    title: str
+    labels: list[Column]
+    """These columns come first, and say which row it is."""
+    values: list[Column]
+    notes: list[str]
+
+    @property
+    def columns(self) -> list[Column]:
+        return self.labels + self.values
+
+    @property
+    def header(self) -> list[str]:
+        return [column.heading for column in self.columns]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return self.formatted(str, str)
+
+    def formatted[T](self, escape: Callable[[str], T], bold: Callable[[T], T]) -> list[list[T]]:
+        columns = (column.formatted(escape, bold) for column in self.columns)
+        return list(map(list, zip(*columns, strict=True)))
 
     def fits(self, width: int, gap: int) -> bool:
-        return sum(self.widths) + gap * (len(self.header) - 1) <= width
+        return sum(gap + column.width for column in self.columns) - gap <= width
 
     def blocks(self, width: int, gap: int) -> Iterator[Table]:
-        """Side by side pieces of at most `width` characters, each with the label columns."""
-        table = self if self.fits(width, gap) else self._with_wrapped_headings()
-        widths = [gap + each for each in table.widths]
-        room = max(width + gap - sum(widths[: self.labels]), width // 2)
-        groups: list[list[int]] = [[]]
-        for column in range(self.labels, len(widths)):
-            if groups[-1] and sum(widths[c] for c in groups[-1]) + widths[column] > room:
-                groups.append([])
-            groups[-1].append(column)
-        for group in groups:
-            kept = [*range(self.labels), *group]
-            yield replace(
-                self,
-                header=[table.header[column] for column in kept],
-                rows=[[row[column] for column in kept] for row in self.rows],
-                bold={(row, kept.index(column)) for row, column in self.bold if column in kept},
-            )
-
-    def _with_wrapped_headings(self) -> Table:
-        header = [
-            heading if "\n" in heading else wrapped(heading, max(SHORTEST_HEADING, _width(*cells)))
-            for heading, *cells in zip(self.header, *self.rows, strict=True)
-        ]
-        return replace(self, header=header)
+        """Splits it into pieces of at most `width` characters, each with the label columns."""
+        labels, values = self.labels, self.values
+        if not self.fits(width, gap):
+            labels, values = (list(map(_with_wrapped_heading, each)) for each in (labels, values))
+        room = max(width + gap - sum(gap + column.width for column in labels), width // 2)
+        block: list[Column] = []
+        for column in values:
+            if block and sum(gap + each.width for each in (*block, column)) > room:
+                yield replace(self, labels=labels, values=block)
+                block = []
+            block.append(column)
+        yield replace(self, labels=labels, values=block)
 
 
 def wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def _with_wrapped_heading(column: Column) -> Column:
+    room = max(SHORTEST_HEADING, _width(*column.texts))
+    return (
+        column if "\n" in column.heading else replace(column, heading=wrapped(column.heading, room))
+    )
 
 
 def _width(*texts: str) -> int:

@@ -1,4 +1,4 @@
-"""The points that no other beats on every objective."""
+"""This finds the points that no other beats on every objective."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def non_dominated(merits: Sequence[Sequence[float]]) -> list[int]:
-    """Their positions, best first on the first objective. More is better; all must be finite."""
+    """Returns their positions, best first on the first objective. More is better."""
     front: list[int] = []
     rows = np.array(merits, dtype=float)
     # In this order, only a point that came earlier can beat a later one.

@@ -1,6 +1,8 @@
 import itertools
 import math
 import pickle
+import sys
+from types import SimpleNamespace
 
 import matplotlib as mpl
 import numpy as np
@@ -8,11 +10,12 @@ import pytest
 from matplotlib.text import Text
 
 from sweeper.errors import BadInput
+from sweeper.report.figures import canvas, catalogue
 from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import palette
-from sweeper.report.figures.confusion import confusion
-from sweeper.report.figures.tsne import tsne
-from sweeper.report.run_figures import write_run_figures
+from sweeper.report.figures.confusion import draw_files as confusion
+from sweeper.report.figures.single_run import write_run_figures
+from sweeper.report.figures.tsne import draw_files as tsne
 from sweeper.report.write import write_report
 from tests.report.studies import HOSTILE, make, noise, record
 
@@ -266,6 +269,19 @@ def test_an_unlabelled_run_has_class_names_and_no_caption_of_a_matrix(tmp_path):
     assert texts(tsne({"": embedding}, [], []).axes[1].get_legend().texts) == ["cat", "dog"]
     bars = confusion({"": predictions}, [], [])
     assert bars.get_label() == "Predicted classes" and "true class" not in words(bars)
+
+
+def test_a_new_figure_needs_only_its_module_and_its_name_in_the_list(monkeypatch):
+    def draw(analysis):
+        scores = analysis.ranking
+        figure, (axes,) = canvas.sheet("Spread", [""], (4, 3), [], analysis.stamp)
+        axes.scatter(scores["mean"], scores["std"])
+        yield "spread", figure
+
+    monkeypatch.setitem(sys.modules, "sweeper.report.figures.spread", SimpleNamespace(draw=draw))
+    monkeypatch.setattr(catalogue, "AUTOMATIC", [*catalogue.AUTOMATIC, "spread"])
+    figure = make(lambda config, seed: seed, seeds=3).figures()["spread"]
+    assert figure.axes[0].collections[0].get_offsets().tolist() == [[1, 1]]
 
 
 def test_a_notebook_shows_the_figures():

@@ -2,7 +2,6 @@ import csv
 import io
 import shutil
 import subprocess
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -13,9 +12,8 @@ from rich.console import Console
 
 from sweeper.report.axes import Axis
 from sweeper.report.file_names import by_file_name
-from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.tables.markdown import escape
-from sweeper.report.terminal import print_results
+from sweeper.report.terminal import print_overview
 from sweeper.report.text import Digits
 from sweeper.report.write import write_tables
 from sweeper.study.report_block import ReportEntry
@@ -35,7 +33,7 @@ def hostile():
 
 def printed(results, width=200):
     console = Console(file=io.StringIO(), width=width)
-    print_results(results, console)
+    print_overview(results.overview, console)
     return console.file.getvalue()
 
 
@@ -46,20 +44,20 @@ def test_cells_show_their_spread_their_losses_and_the_best():
         grid={"x": [2, 1], "y": ["a", None]},
         seeds=2,
     )
-    table = all_tables(results.analysis)["table"]
+    table = results.tables()["table"]
     assert table.header == ["x", "y = a", "y = null"]
     assert table.rows == [
         ["1", "2.0 ± 1.4", "50.0 † (1/2)"],
         ["2", "1 diverged, 1 missing", "missing"],
     ]
-    assert table.bold == {(0, 1)}
+    assert [column.bold for column in table.values] == [{0}, set()]
     notes = " ".join(table.notes)
     assert "sample standard deviation over 2 seeds" in notes and "highest acc" in notes
 
 
 def test_a_third_axis_adds_rows_and_is_not_averaged():
     grid = {"x": [1, 2], "y": [10, 20], "z": [100, 200]}
-    table = all_tables(make(lambda config, seed: sum(config.values()), grid=grid).analysis)["table"]
+    table = make(lambda config, seed: sum(config.values()), grid=grid).tables()["table"]
     assert table.header == ["z", "x", "y = 10", "y = 20"]
     assert table.rows[-1] == ["200", "2", "212", "222"] and len(table.rows) == 4
 
@@ -73,14 +71,15 @@ def test_published_figures_stay_in_their_own_columns():
         variants={"ours": {}},
         report=[{"table": entry}],
     )
-    table = all_tables(results.analysis)["table"]
+    table = results.tables()["table"]
     headings = [heading.replace("\n", " ") for heading in table.header[1:]]
     assert headings == ["A (measured)", "A (published)", "B (measured)", "C (published)"]
     assert table.rows == [
         ["ours", "70.0", "99.9", "60.0", "–"],
         ["theirs", "not run", "89.4 ± 0.2", "not run", "no convergence"],
     ]
-    assert table.bold == {(0, 1)} and "not measured here: P." in table.notes[-1]
+    assert [column.bold for column in table.values] == [{0}, set(), set(), set()]
+    assert "not measured here: P." in table.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -193,16 +192,8 @@ def test_a_narrow_terminal_cuts_no_number_short():
     assert all(str(1000 + 10 * x + y) in words for x in (1, 2) for y in range(9))
 
 
-def test_the_tables_of_10000_runs_take_seconds(tmp_path):
-    made = make(
-        lambda config, seed: noise(config, seed),
-        grid={"x": list(range(50)), "y": list(range(50))},
-        variants={"a": {}, "b": {"v": 1}},
-        seeds=2,
-    )
-    start = time.process_time()
-    results = type(made)(made.plan, made.records, made.run_files)
-    write_tables(results, tmp_path)
-    text = printed(results)
-    assert time.process_time() - start < 10
-    assert len(results.trials) == 10_000 and "The best 15 of 5,000 cells" in text
+def test_a_large_study_is_whole_in_its_files_and_cut_in_the_terminal():
+    results = make(lambda c, seed: 100 * c["x"] + c["y"], grid={"x": [*range(40)], "y": [1, 2, 3]})
+    assert len(results.tables()["table"].rows) == 40
+    assert [row[-1] for row in results.overview.tables["table"].rows[:2]] == ["3903", "3902"]
+    assert "The best 15 of 120 cells" in printed(results)

@@ -3,8 +3,8 @@
 import pytest
 
 from sweeper.report.figures.scale import Scale, fit
+from tests.report.figures.test_figures import words
 from tests.report.studies import make
-from tests.report.test_figures import words
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 LOSS = {"name": "acc", "mode": "min"}

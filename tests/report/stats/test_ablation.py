@@ -1,7 +1,10 @@
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from sweeper.report.stats.ablation import judge
 from tests.report.studies import make, noise
 
 VARIANTS = {"full": {}, "less": {"v": 1}}
@@ -78,20 +81,24 @@ def test_factorial_effects_worked_by_hand():
 
 
 def test_intervals_cover_and_no_effect_is_rarely_significant():
-    effects = {"base": 0, "null 1": 0, "null 2": 0, "null 3": 0, "real": 4}
-    covered = alarms = found = 0
-    repeats = 400
-    for repeat in range(repeats):
+    names, truth = ["base", "null 1", "null 2", "null 3", "real"], np.array([0, 0, 0, 4])
+    contrasts = pd.DataFrame({"same": [False] * 4, "interaction": False})
+    covered, resolved = [], []
+    for repeat in range(400):
+        baseline, *variants = ([noise(repeat, s, {"v": v}) for s in range(5)] for v in names)
+        differences = pd.DataFrame(truth[:, None] + variants - baseline)
+        rows = judge((contrasts, differences), "max", seeds=5, biased=False)
+        covered.append((rows.ci_low <= truth) & (truth <= rows.ci_high))
+        resolved.append(rows.resolved)
+    resolved = np.array(resolved)
+    assert 0.93 < np.mean(covered) < 0.97
+    assert resolved[:, :3].any(axis=1).mean() < 0.07
+    assert resolved[:, 3].mean() > 0.8
 
-        def formula(config, seed, repeat=repeat):
-            shared = 10 * noise(repeat, seed)  # Only pairing can see past it.
-            return effects[config["v"]] + shared + noise(repeat, seed, config)
 
-        results = make(formula, variants={name: {"v": name} for name in effects}, seeds=5)
-        rows = results.analysis.differences
-        covered += sum(row.estimate.low <= effects[row.name] <= row.estimate.high for row in rows)
-        alarms += any(row.resolved for row in rows[:3])
-        found += rows[3].resolved
-    assert 0.93 < covered / (4 * repeats) < 0.97
-    assert alarms / repeats < 0.07
-    assert found / repeats > 0.8
+def test_the_largest_differences_are_named_first_even_beside_unknown_ones():
+    formula = of_seeds([0, 0], [1, "failed"], ["failed"] * 2, [9, "failed"])
+    variants = {name: {"v": v} for v, name in enumerate(["base", "small", "lost", "large"])}
+    assert "result: large; small; lost." in " ".join(
+        make(formula, variants=variants, seeds=2).findings
+    )

@@ -5,11 +5,10 @@ from unittest import mock
 import pytest
 
 from sweeper.errors import BadInput
-from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.text import p_value
 from sweeper.report.write import write_tables
+from tests.report.figures.test_figures import words
 from tests.report.studies import make, noise
-from tests.report.test_figures import words
 
 VARIANTS = {"a": {"v": 0}, "b": {"v": 1}}
 
@@ -42,7 +41,7 @@ def test_a_tie_on_few_seeds_says_how_little_it_means(seeds, power):
         seeds=seeds,
     )
     assert list(results.summary.tied_with_best) == [False, True]
-    notes = [" ".join(table.notes) for table in all_tables(results.analysis).values()]
+    notes = [" ".join(table.notes) for table in results.tables().values()]
     for text in (said(results), *notes):
         assert f"has {power} power" in text if power else "the test has" not in text
 
@@ -67,7 +66,7 @@ def test_a_misspelt_metric_is_not_blamed_on_the_runs():
     assert results.findings == [
         "No finished run reports the metric 'acc'. The nearest that they report is 'accuracy'."
     ]
-    assert "some seeds" not in " ".join(all_tables(results.analysis)["ablation"].notes)
+    assert "some seeds" not in " ".join(results.tables()["ablation"].notes)
 
 
 def test_a_heatmap_of_a_misspelt_metric_is_refused():
@@ -83,7 +82,7 @@ def test_a_narrow_interval_gets_the_digits_that_it_needs():
         seeds=3,
     )
     # 0.009 ± 4.303 · 0.002 / √3
-    assert all_tables(results.analysis)["ablation"].rows[0][2:4] == ["+0.009", "[+0.004, +0.014]"]
+    assert results.tables()["ablation"].rows[0][2:4] == ["+0.009", "[+0.004, +0.014]"]
 
 
 @pytest.mark.parametrize("third", [[], [(60.0, 95.0)]], ids=["alone", "beside a tie"])
@@ -117,7 +116,7 @@ def test_the_two_best_on_another_objective_get_digits_that_part_them():
         [{"x": x} for x in range(4)],
         search={"space": {"x": [0, 1, 2, 3]}, "trials": 4, "objectives": objectives},
     )
-    rows = all_tables(results.analysis)["pareto"].rows
+    rows = results.tables()["pareto"].rows
     assert [row[-1] for row in rows] == ["3.000", "2.000", "1.002", "1.001"]
 
 

@@ -1,6 +1,5 @@
 import pytest
 
-from sweeper.report.tables.catalogue import all_tables
 from tests.report.studies import make
 
 METRICS = {
@@ -38,7 +37,7 @@ def test_choice_regret_and_rank_correlation_worked_by_hand():
 
 
 def test_a_caveat_appears_only_where_its_key_is_varied():
-    notes = " ".join(all_tables(study().analysis)["validators"].notes)
+    notes = " ".join(study().tables()["validators"].notes)
     assert "info: rewards what h optimises" in notes and "about k" not in notes
 
 
@@ -46,7 +45,7 @@ def test_without_test_labels_there_are_choices_but_no_regret():
     results = study(["info", "entropy"], metric={"name": "info", "mode": "max"})
     assert list(results.validators.choice) == ["h = 2", "h = 1"]
     assert results.validators.regret.isna().all()
-    assert "Regret" not in all_tables(results.analysis)["validators"].header
+    assert "Regret" not in results.tables()["validators"].header
     said = " ".join(results.findings)
     assert "rewards what h optimises" in said and "oracle" not in said
 
@@ -64,7 +63,7 @@ def test_no_regret_is_given_among_the_survivors_of_pruning_by_test_labels():
     results = searched(pruned=[0], pruner="asha")
     assert list(results.validators.candidates) == [3, 3, 3]
     assert results.validators[["score", "regret", "rank_correlation"]].isna().all(axis=None)
-    said, table = " ".join(results.findings), all_tables(results.analysis)["validators"]
+    said, table = " ".join(results.findings), results.tables()["validators"]
     assert "among 3 candidates. Test labels pruned" in said and "would have cost" not in said
     assert table.header == ["Chosen by", "Choice"] and "among the 3 configs" in table.notes[0]
 
