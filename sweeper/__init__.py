@@ -1,4 +1,4 @@
-"""Hyperparameter sweeps and ablations from one YAML file."""
+"""sweeper runs hyperparameter sweeps and ablations from one YAML file."""
 
 from sweeper.api import load, run
 from sweeper.errors import BadInput, BadSetting, Stopped

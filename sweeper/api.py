@@ -1,4 +1,4 @@
-"""The Python interface: the `run` and `report` commands, with results as DataFrames."""
+"""The Python interface offers the `run` and `report` commands, with results as DataFrames."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def run(
     keep_going: bool = False,
     quiet: bool = False,
 ) -> Results:
-    """Train what is missing, write the report, and return the results.
+    """Trains what is missing, writes the report, and returns the results.
 
     `study` is a file or the same content as a dict; `set` maps paths in it to new values. Failed
     runs are rows of the results. Bad input raises `BadInput`, and a study cut short `Stopped`.

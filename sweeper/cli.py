@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+"""This is the command line. Each command imports what it needs, so `--help` answers at once."""
 
 import errno
 import gc
@@ -61,7 +61,8 @@ def run(
         ),
     ] = False,
     keep_going: Annotated[
-        bool, typer.Option("--keep-going", help="Go on even if every run fails alike.")
+        bool,
+        typer.Option("--keep-going", help="Continue even if every run fails with the same error."),
     ] = False,
 ) -> None:
     """Run what is missing, then write the report."""
@@ -87,7 +88,7 @@ def run(
     for metric in (done.plan.study.metric, *done.plan.study.objectives) if reported else ():
         if metric.name not in reported and done.plan.study.patterns:
             raise Stopped(
-                f"No line that a run printed matches the pattern for {metric.name}. Mend it, and "
+                f"No line that a run printed matches the pattern for {metric.name}. Fix it, and "
                 f"the output is read again. To see that: sweeper show {done.plan.run_ids[0][:8]}"
             )
         if metric.name not in reported:
@@ -105,13 +106,13 @@ def plan(
     """Check a study, and say what is missing and why."""
     from sweeper.commands.plan import plan_summary, print_plan
     from sweeper.execution.machine import has_local_gpu
-    from sweeper.planning.names import with_own_name
+    from sweeper.planning.names import with_unique_name
     from sweeper.planning.sweep import open_sweep
     from sweeper.store.runs import Store
     from sweeper.study.load import load_study
 
     store = Store(results)
-    loaded = with_own_name(load_study(study, profile, overrides or [], has_local_gpu), store)
+    loaded = with_unique_name(load_study(study, profile, overrides or [], has_local_gpu), store)
     with open_sweep(loaded, store, has_local_gpu) as sweep:
         if as_json:
             print(json.dumps(plan_summary(sweep)))
@@ -148,7 +149,7 @@ def report(
     overrides: Overrides = None,
     results: Results = RESULTS,
 ) -> None:
-    """Write the report from the records. Never trains."""
+    """Write the report from the stored results, without training."""
     from sweeper.commands.report import publish
     from sweeper.commands.stored import stored_plan
     from sweeper.store.runs import Store
@@ -229,7 +230,7 @@ def clean(
     results: Results = RESULTS,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
-    """Free disk, after showing what goes. Records always stay."""
+    """List the files that are no longer needed, then delete them. Records always stay."""
     from rich.filesize import decimal
 
     from sweeper.commands.clean import removable, remove, size_of
@@ -271,13 +272,13 @@ def main() -> None:
 
 
 def _interrupt(*_: object) -> None:
-    """What follows stops the workers and writes the partial report, unless the user insists."""
+    """Stops the study, which writes a partial report. A second Ctrl-C exits at once."""
     first = time.monotonic()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     signal.signal(signal.SIGINT, lambda *_: time.monotonic() > first + 2 and os._exit(130))
     try:
-        os.write(2, b"\nInterrupted. The same command goes on from here.\n")
+        os.write(2, b"\nInterrupted. Run the same command to resume.\n")
     except OSError:  # the terminal has hung up, and the report is still to be written
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)

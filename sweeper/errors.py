@@ -1,15 +1,15 @@
-"""The errors that users are meant to read."""
+"""Users are meant to read these errors, so they are shown without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class BadInput(Exception):
-    """Something that the user supplied cannot be used, and nothing was started. Exit code 2."""
+    """The user's input cannot be used, and nothing was started. The exit code is 2."""
 
 
 class BadSetting(BadInput):
-    """Raised by a trainer about one dotted config key; sweeper adds the file and the line."""
+    """A trainer raises this about one dotted config key, and sweeper adds the file and line."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(key, problem)
@@ -20,11 +20,11 @@ class BadSetting(BadInput):
 
 
 class Stopped(Exception):
-    """A study could not go on. What had finished is kept. Exit code 1."""
+    """A study could not continue, and its finished runs are kept. The exit code is 1."""
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
-    """The end of a sentence about an unknown name: the nearest valid one, or else all of them."""
+    """Ends a sentence about an unknown name with the nearest valid one, or with all of them."""
     names = list(valid)
     if nearest := get_close_matches(name, names, n=1):
         return f"; did you mean {nearest[0]}?"

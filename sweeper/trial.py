@@ -1,4 +1,4 @@
-"""All that a trainer sees of a run while it trains."""
+"""A `Trial` is all that a trainer sees of a run while it trains."""
 
 import math
 import re
@@ -12,11 +12,11 @@ LOSS_NAME = re.compile(r"(^|[_/. -])loss$", re.IGNORECASE)
 
 
 class RunEnded(BaseException):
-    """Leaves a trainer whose run diverged or was pruned; `except Exception` lets it through."""
+    """This ends a run that diverged or was pruned. `except Exception` lets it through."""
 
 
 class Stateful(Protocol):
-    """A model, an optimiser, a schedule: anything whose state is tensors and plain values."""
+    """This is a model, an optimiser or anything else whose state is tensors and plain values."""
 
     def state_dict(self) -> Mapping[str, Any]: ...
 
@@ -35,17 +35,17 @@ def _count_plainly(count: int, *parts: Stateful, stages: object = None) -> Itera
 
 @dataclass(kw_only=True)
 class Trial:
-    """One run. `Trial(dir=...)` also works by hand, with no study around it."""
+    """A trial is one run. `Trial(dir=...)` also works by hand, with no study around it."""
 
     dir: Path
-    """The run's own folder. What the trainer writes here is kept with the record."""
+    """This is the run's own folder. What the trainer writes here is kept with the record."""
     seed: int = 0
     device: str = "cpu"
     cpus: int = 1
     inputs: Mapping[str, Path] = field(default_factory=dict)
-    """Where this machine has the files that `Trainer.inputs` prepared, by the same names."""
+    """This says where this machine has the files that `Trainer.inputs` prepared, by name."""
     precision: str | None = None
-    """Set by the trainer, say to "bf16", so that a report can tell when it mixes precisions."""
+    """The trainer sets this, say to "bf16", so that a report can tell if it mixes precisions."""
     steps: Stepper = _count_plainly
     """`for step in trial.steps(count, model, optimizer)` counts as `range(count)` does.
 
@@ -58,7 +58,7 @@ class Trial:
     ended: Literal["diverged", "pruned"] | None = None
 
     def report(self, /, **metrics: SupportsFloat) -> None:
-        """Add one step to the curve; the last value reported of each metric is the result.
+        """Adds one step to the curve. The last value reported of each metric is the result.
 
         Raises `RunEnded` when a metric named `loss` or `..._loss` is not finite, or when a search
         prunes the run. A trainer of groups catches that and goes on with the other runs.

@@ -5,7 +5,7 @@ import random
 
 from rich.console import Console
 
-from sweeper.execution.dispatch import Dispatch
+from sweeper.execution.dispatcher import Dispatcher
 from sweeper.execution.machine import Node
 from sweeper.execution.placement import Placement
 from sweeper.execution.progress import Progress
@@ -21,29 +21,29 @@ EVERY_STEP = """
 
 
 def scheduler_of(sweep, node=MACHINE, keep_going=False):
-    dispatch = Dispatch(sweep.planner, sweep.store.root, on_cluster=False)
-    plan = sweep.save()
-    dispatch.launch.scratch.mkdir(parents=True, exist_ok=True)
-    progress = Progress(Console(file=io.StringIO()), sweep.cache, plan, 1)
+    dispatcher = Dispatcher(sweep.planner, sweep.store.root, on_cluster=False)
+    sweep.save()
+    dispatcher.launch.scratch.mkdir(parents=True, exist_ok=True)
+    progress = Progress(Console(file=io.StringIO()), sweep.store, "score", lambda run: "", 1)
     placement = Placement(sweep.study.resources, [node], on_cluster=False)
-    return Scheduler(sweep, dispatch, placement, progress, keep_going)
+    return Scheduler(sweep, dispatcher, placement, progress, keep_going)
 
 
 def work_on(scheduler, workers=1, shuffle=0, stop_after=None):
     """In place of `run_on_tune`."""
     order, under_way, ended = random.Random(shuffle), [], 0
-    worker = Worker(scheduler.dispatch.launch)
+    worker = Worker(scheduler.dispatcher.launch)
     try:
         while not scheduler.is_over and ended != stop_after:
             while len(under_way) < workers and (found := scheduler.next_job()):
                 under_way.append(found)
             if under_way:
-                ticket, job = under_way.pop(order.randrange(len(under_way)))
-                scheduler.finished(ticket, worker.run(job))
+                job = under_way.pop(order.randrange(len(under_way)))
+                scheduler.finished(job, worker.run(job))
                 ended += 1
     finally:
         worker.close()
-        scheduler.claims.release_all()
+        scheduler.cache.claims.release_all()
 
 
 def work_through(project, *overrides, workers=1, shuffle=0, stop_after=None, **options):

@@ -1,1 +1,1 @@
-"""What each command does, apart from how it is typed."""
+"""Each module here carries out one command, for the command line and for the Python interface."""

@@ -1,4 +1,4 @@
-"""`sweeper clean`: frees disk. It never removes a record."""
+"""`sweeper clean` frees disk space. It never removes a record."""
 
 import logging
 import re
@@ -21,7 +21,7 @@ log = logging.getLogger("sweeper")
 
 
 def removable(store: Store) -> dict[str, list[Path]]:
-    """By kind. A run that is under way, or that a study file still plans, is left alone."""
+    """Lists paths by kind. It spares a run that is running, or that a study file still plans."""
     plans, ids = list(store.plans()), store.run_ids()
     wanted = {run_id for plan in plans for run_id in plan.run_ids}
     for plan in plans if set(ids) - wanted else ():
@@ -42,7 +42,7 @@ def removable(store: Store) -> dict[str, list[Path]]:
             if path.exists()
         ],
         "previous reports": [own.path / name for own in previous for name in own.own_files()],
-        "stages kept for runs to go on from": [] if running else stages,
+        "checkpoints of shared stages": [] if running else stages,
         "half-written files": [
             path
             for path in partial
@@ -54,7 +54,7 @@ def removable(store: Store) -> dict[str, list[Path]]:
 
 
 def _planned_by_file(plan: Plan, store: Store) -> set[str]:
-    """As the file stands, without the --set options of its last run. If in doubt, every run."""
+    """Plans the file as it stands, without earlier --set options. If that fails, all runs stay."""
     file = (store.root / plan.file).resolve() if plan.file else None
     if not (file and file.exists()) or file.is_relative_to(store.root):
         return set()
@@ -66,7 +66,7 @@ def _planned_by_file(plan: Plan, store: Store) -> set[str]:
             # --accept-code may yet take the latest of these.
             earlier = (record for run in missing for record in cache.history.counterparts(run)[:1])
             wanted = {*map(cache.id_of, runs), *(record.run_id for record in earlier)}
-            if sweep.study.search and missing:  # which cannot tell what it would draw later
+            if sweep.study.search and missing:  # which cannot tell what it would sample later
                 wanted.update(record.run_id for record in cache.history.records)
             return wanted
     except BadInput as error:

@@ -1,4 +1,4 @@
-"""`sweeper export`: a study for optuna-dashboard and for TensorBoard."""
+"""`sweeper export` writes a study for optuna-dashboard or for TensorBoard."""
 
 import math
 import re
@@ -32,7 +32,7 @@ def export_tensorboard(plan: Plan, store: Store) -> Path:
 
 
 def _write_database(plan: Plan, store: Store, path: Path) -> None:
-    """A trial a cell, valued by its mean over seeds; a search gives a study a variant and point."""
+    """Writes each cell as a trial, with its mean over seeds. Each search is an Optuna study."""
     import optuna
     from sqlalchemy import URL
 

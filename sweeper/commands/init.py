@@ -1,4 +1,4 @@
-"""`sweeper init`: a shipped study, or a starter with its trainer, copied here."""
+"""`sweeper init` copies a shipped study, or a starter with its trainer, into a folder."""
 
 import shutil
 from pathlib import Path
@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def copy_study(name: str | None, folder: Path) -> list[Path]:
-    """The study comes first. Nothing is overwritten."""
+    """Returns the copies, the study first. It overwrites nothing."""
     sources = (
         _shipped(name) if name else [PACKAGE / "starter" / f for f in ("study.yaml", "train.py")]
     )

@@ -1,4 +1,4 @@
-"""`sweeper plan`: what a study wants, what is missing and why, and how long that may take."""
+"""`sweeper plan` says which runs are missing and why, and how long they may take."""
 
 import shlex
 from collections import Counter
@@ -15,18 +15,17 @@ from sweeper.planning.cache import UNOBSERVED
 from sweeper.planning.groups import is_timed
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import Sweep
-from sweeper.report.text import count, listing
 from sweeper.store.plan import title_of
-from sweeper.study.duration import format_duration
+from sweeper.text import count, format_duration, listing
 
 COMMANDS_SHOWN = 10
 
 
 def plan_summary(sweep: Sweep) -> dict[str, Any]:
-    missing = _missing(sweep)
+    missing = {run.key: run for group in sweep.missing for run in group}
     reasons = Counter(sweep.cache.why_missing(run) for run in missing.values())
     if undrawn := sweep.source.undrawn:
-        reasons["for the search to draw, at most"] = undrawn
+        reasons["for the search to sample, at most"] = undrawn
     total, todo = len(sweep.source.runs) + undrawn, len(missing) + undrawn
     return {
         "study": title_of(sweep.study, sweep.loaded.profile),
@@ -51,13 +50,11 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
         for reason, runs in summary["reasons"].items():
             console.out(f"  {runs} {reason}")
     if any(reason.startswith("code changed") for reason in summary["reasons"]):
-        console.out("  If the change cannot affect results, --accept-code takes the earlier runs.")
+        console.out("  If the change cannot affect results, --accept-code reuses the earlier runs.")
     if any(reason.startswith("data changed") for reason in summary["reasons"]):
         console.out("  If that affects no result, list it under untracked.")
     if UNOBSERVED in summary["reasons"]:
-        console.out(
-            "  If nothing has changed since they ran, --accept-code takes them as they are."
-        )
+        console.out("  If nothing has changed since they ran, --accept-code reuses them.")
     if data := [*sweep.descriptions(), *sweep.study.inputs]:
         console.out(f"Data: {listing(data, 10, ', ')}")
     command = sweep.planner.program.command
@@ -69,7 +66,7 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
 
 def print_plan(sweep: Sweep, console: Console) -> None:
     study, summary = sweep.study, plan_summary(sweep)
-    sweep.refuse_blind_patterns()
+    sweep.check_patterns()
     announce(sweep, summary, console)
     if read := sorted(map(shown, sweep.cache.files)):
         console.out(f"The finished runs read: {listing(read, 10, ', ')}")
@@ -78,7 +75,7 @@ def print_plan(sweep: Sweep, console: Console) -> None:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
     for path in sorted(sweep.planner.dropped):
         console.out(f"{path} is left out of the configs that it does not apply to.")
-    if sizes := [size for order in sweep.first_orders if (size := len(order.runs)) > 1]:
+    if sizes := [len(group) for group in sweep.missing if len(group) > 1]:
         console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
     for line in (*_command_lines(sweep), *_unused_fuse(sweep), *_kept_checkpoints(sweep)):
         console.out(line)
@@ -91,7 +88,7 @@ def print_plan(sweep: Sweep, console: Console) -> None:
 
 
 def _command_lines(sweep: Sweep) -> Iterator[str]:
-    """Of the first run of each variant."""
+    """Yields the command of the first run of each variant."""
     if command := sweep.planner.program.command:
         first: dict[str, Run] = {}
         for run in sweep.source.runs.values():
@@ -121,14 +118,10 @@ def _kept_checkpoints(sweep: Sweep) -> Iterator[str]:
         return
     from sweeper.execution.stages import kept_lengths  # numpy takes a while to import
 
-    kept = [(order.runs, kept_lengths(str(place), order.runs)) for order in sweep.first_orders]
+    kept = [(group, kept_lengths(str(place), group)) for group in sweep.missing]
     if runs := sum(len(group) for group, ends in kept if ends):
         steps = listing(map(str, sorted({end for _, ends in kept for end in ends})), 5, ", ")
-        yield f"{count(runs, 'run')} will go on from a kept checkpoint (step {steps}), if longer."
-
-
-def _missing(sweep: Sweep) -> dict[str, Run]:
-    return {run.key: run for order in sweep.first_orders for run in order.runs}
+        yield f"{count(runs, 'run')} will resume from a kept checkpoint (step {steps}), if longer."
 
 
 def _estimate(sweep: Sweep, todo: int) -> str:
@@ -139,7 +132,7 @@ def _estimate(sweep: Sweep, todo: int) -> str:
         return "Time: unknown until one of these runs has finished."
     resources, machine = sweep.study.resources, this_machine()
     gpus = min(machine.gpus, 1) if resources.gpus is None else resources.gpus
-    jobs = todo if sweep.study.search else len(sweep.first_orders)
+    jobs = todo if sweep.study.search else len(sweep.missing)
     at_once = min(jobs, max(1, machine.slots(resources.cpus, gpus)))
     each = median(seconds)
     return (

@@ -1,4 +1,4 @@
-"""`sweeper replay`: one run again at the terminal, for a debugger. Stores nothing."""
+"""`sweeper replay` trains one run again at the terminal, for a debugger. It stores nothing."""
 
 import logging
 import re
@@ -12,20 +12,20 @@ from rich.console import Console
 
 from sweeper.commands.show import find_record
 from sweeper.errors import BadInput, Stopped
-from sweeper.execution.dispatch import Dispatch
+from sweeper.execution.dispatcher import Dispatcher
 from sweeper.execution.job import Job
 from sweeper.execution.machine import local_gpus
 from sweeper.execution.worker.worker import Worker
 from sweeper.planning.cache import RunCache, describe
-from sweeper.planning.planner import Place, Planner
+from sweeper.planning.planner import CellSettings, Planner
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import open_planner
-from sweeper.report.text import count, listing
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy, load_study
 from sweeper.study.schema import Checkpoints
+from sweeper.text import count, listing
 
 log = logging.getLogger("sweeper")
 
@@ -50,14 +50,14 @@ def replay_run(
         elif not cache.history.has_data_of(record, runs[at]):
             console.out("Since this run, the data changed.", style="yellow")
 
-        dispatch = Dispatch(planner, Path(scratch), on_cluster=False)
-        dispatch.launch.scratch.mkdir(parents=True)
+        dispatcher = Dispatcher(planner, Path(scratch), on_cluster=False)
+        dispatcher.launch.scratch.mkdir(parents=True)
         threads = record.environment.threads
-        launch = replace(dispatch.launch, checkpoints=Checkpoints(), timeout=None, cpus=threads)
+        launch = replace(dispatcher.launch, checkpoints=Checkpoints(), timeout=None, cpus=threads)
         gpus = min(local_gpus(), 1) if loaded.study.resources.gpus != 0 else 0
-        members = tuple(dispatch.member(run, run.key) for run in runs)
+        job = Job(runs=tuple(replace(run, id=run.key) for run in runs), gpus=gpus)
         with closing(Worker(launch, in_foreground=True)) as worker:
-            outcome = worker.run(Job(members=members, gpus=gpus))
+            outcome = worker.run(dispatcher.prepare(job))
         if outcome.crash is not None:
             raise Stopped(outcome.crash)
         again = outcome.records[at].changed()
@@ -73,7 +73,7 @@ def replay_run(
 
 
 def _verdict(record: Record, again: Record, metric: str) -> str:
-    """On every report, not only the last. A run that was cut short is compared that far."""
+    """Compares every report. A run that was cut short is compared as far as it got."""
     if not record.curve:
         return "Nothing to compare: the recorded run reported nothing."
     extent = ""
@@ -93,12 +93,12 @@ def _verdict(record: Record, again: Record, metric: str) -> str:
 
 
 def _series(record: Record, name: str) -> list[str]:
-    """As text, so that NaN equals NaN."""
+    """Returns the values as text, so that NaN equals NaN."""
     return [repr(step[name]) for step in record.curve if name in step]
 
 
 def _other_conditions(record: Record, again: Record) -> Iterator[str]:
-    """Threads are not among them: a replay takes the record's."""
+    """Names a device or precision that differs. A replay takes the record's thread count."""
     for name in ("device", "precision"):
         then, now = getattr(record.environment, name), getattr(again.environment, name)
         if then and now != then:
@@ -106,11 +106,11 @@ def _other_conditions(record: Record, again: Record) -> Iterator[str]:
 
 
 def _run_of(record: Record, planner: Planner) -> Run:
-    """From the study if it still has the run: JSON has no number keys, and no infinity."""
-    for place in () if planner.study.search else planner.places():
-        if (run := Run(planner.config_at(place), record.seed)).key == record.key:
+    """Prefers the study's own run, because the record's JSON has no number keys or infinity."""
+    for cell in () if planner.study.search else planner.cells():
+        if (run := Run(planner.config_at(cell), record.seed)).key == record.key:
             return run
-    empty = Place(variant=None, point={}, settings={}, paths={})
+    empty = CellSettings(variant=None, point={}, settings={}, paths={})
     return Run(planner.config_at(empty.with_settings(record.config, "config")), record.seed)
 
 

@@ -1,4 +1,4 @@
-"""`sweeper report`, and the end of `sweeper run`: the report's folder, from the records alone."""
+"""`sweeper report`, and the end of `sweeper run`, write the report from the records alone."""
 
 import os
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 import sweeper.report
+import sweeper.text
 from sweeper.report.terminal import Overview, print_overview
 from sweeper.store.claims import locked
 from sweeper.store.content import content_digest, digest_of
@@ -94,4 +95,5 @@ def _write(results: Results, folder: OwnedFolder, study_text: str, stamp: str) -
 
 @cache
 def _drawing_code() -> str:
-    return content_digest(Path(sweeper.report.__file__).parent)
+    code = Path(sweeper.report.__file__).parent, Path(sweeper.text.__file__)
+    return digest_of([content_digest(path) for path in code])

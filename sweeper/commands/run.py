@@ -1,7 +1,8 @@
-"""`sweeper run`: train what is missing, then write the report."""
+"""`sweeper run` trains what is missing, then writes the report."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -12,8 +13,9 @@ from sweeper.errors import BadInput, BadSetting, Stopped
 from sweeper.execution.machine import Node, has_local_gpu, this_machine
 from sweeper.execution.placement import Placement
 from sweeper.execution.ray.session import cluster_nodes, joined_cluster, private_ray
-from sweeper.planning.names import with_own_name, with_reserved_name
+from sweeper.planning.names import with_reserved_name, with_unique_name
 from sweeper.planning.sweep import Sweep, open_sweep
+from sweeper.report.axes import axes_of, describe_run
 from sweeper.store.runs import Store
 from sweeper.study.load import StudySource, load_study
 
@@ -39,21 +41,21 @@ def run_study(
 
         given = load_study(source, profile, overrides, has_gpu)
         with ExitStack() as context:
-            loaded = with_own_name(given, store)
+            loaded = with_unique_name(given, store)
             sweep = context.enter_context(open_sweep(loaded, store, has_gpu, accept_code))
-            if sweep.first_orders:
+            if sweep.missing:
                 _placement(sweep, nodes(), address is not None)
             with _writing(store, BadInput):  # only now, so that a refused study leaves nothing
                 loaded = with_reserved_name(given, store)
             if loaded.study.name != sweep.study.name:
                 sweep = context.enter_context(open_sweep(loaded, store, has_gpu, accept_code))
             if not keep_going:
-                sweep.refuse_blind_patterns()
+                sweep.check_patterns()
             announce(sweep, plan_summary(sweep), console)
             stop: BaseException | None = None
-            if sweep.first_orders:
+            if sweep.missing:
                 stop = _train(sweep, nodes(), address is not None, keep_going, console)
-            with _writing(store, Stopped if sweep.first_orders else BadInput):
+            with _writing(store, Stopped if sweep.missing else BadInput):
                 published = publish(sweep.save(), store, console, loaded)
     if stop:
         raise stop
@@ -64,29 +66,36 @@ def _train(
     sweep: Sweep, nodes: list[Node], on_cluster: bool, keep_going: bool, console: Console
 ) -> BaseException | None:
     """Returns what stopped the study short, if anything did."""
-    from sweeper.execution.dispatch import Dispatch
+    from sweeper.execution.dispatcher import Dispatcher
     from sweeper.execution.progress import Progress
     from sweeper.execution.scheduler import Scheduler
     from sweeper.execution.stages import discard_stages
     from sweeper.execution.worker.checkpoint_files import check_storage
 
     store, placement = sweep.store, _placement(sweep, nodes, on_cluster)
-    dispatch = Dispatch(sweep.planner, store.root, on_cluster)
+    dispatcher = Dispatcher(sweep.planner, store.root, on_cluster)
     try:
-        check_storage(dispatch.launch.checkpoints)
+        check_storage(dispatcher.launch.checkpoints)
     except (OSError, ValueError) as error:
         raise sweep.loaded.problem("checkpoints.storage", f"cannot write there: {error}") from None
-    runs = [run for order in sweep.first_orders for run in order.runs]
+    runs = [run for group in sweep.missing for run in group]
     for run in runs:
-        dispatch.inputs(run)
+        dispatcher.inputs(run)
 
     with ExitStack() as context:
         with _writing(store, BadInput):
             plan = sweep.save()
-            context.enter_context(store.scratch_folder(dispatch.launch.scratch))
-        progress = Progress(console, sweep.cache, plan, len(runs))
-        scheduler = Scheduler(sweep, dispatch, placement, progress, keep_going)
-        context.callback(scheduler.claims.release_all)
+            context.enter_context(store.scratch_folder(dispatcher.launch.scratch))
+        describe = partial(describe_run, plan, axes_of(plan))
+        progress = Progress(
+            console,
+            store,
+            plan.study.metric.name,
+            lambda run: describe(run.resolved.coordinates, run.seed),
+            len(runs),
+        )
+        scheduler = Scheduler(sweep, dispatcher, placement, progress, keep_going)
+        context.callback(sweep.cache.claims.release_all)
         try:
             own_ray = nullcontext() if on_cluster else private_ray(nodes[0])
             with _writing(store, Stopped), progress, own_ray:
@@ -95,12 +104,12 @@ def _train(
                 run_on_tune(scheduler)
         except (KeyboardInterrupt, Stopped) as stop:
             return stop
-        except BadInput as error:  # a later draw of a search needs data that cannot be prepared
+        except BadInput as error:  # a later point of a search needs data that cannot be prepared
             return Stopped(str(error))
     runs = list(sweep.source.runs.values())
     if all((record := sweep.cache.record(run)) and record.status != "failed" for run in runs):
-        discard_stages(dispatch.launch.checkpoints, store, runs)
-    return Stopped(why) if (why := scheduler.given_up) else None
+        discard_stages(dispatcher.launch.checkpoints, store, runs)
+    return Stopped(why) if (why := scheduler.stop_reason) else None
 
 
 def _placement(sweep: Sweep, nodes: list[Node], on_cluster: bool) -> Placement:
@@ -118,5 +127,5 @@ def _writing(store: Store, problem: type[Exception]) -> Iterator[None]:
     except OSError as error:
         raise problem(
             f"Cannot write to {error.filename or store.root}: {error.strerror or error}. "
-            "Finished runs are kept, and the same command goes on from them."
+            "Finished runs are kept, and the same command resumes from them."
         ) from None

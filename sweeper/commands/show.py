@@ -1,4 +1,4 @@
-"""`sweeper show`: one run's config, curve, log and provenance."""
+"""`sweeper show` prints one run's config, curve, log and provenance."""
 
 import math
 import shlex
@@ -12,15 +12,14 @@ from rich.text import Text
 
 from sweeper.dependencies.project import shown
 from sweeper.errors import BadInput
-from sweeper.report.text import listing
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
-from sweeper.study.duration import format_duration
 from sweeper.study.load import load_study
+from sweeper.text import format_duration, listing
 
 
 def find_record(store: Store, start: str) -> Record:
-    """By its id, or by as much of the start of it as tells it from the others."""
+    """Finds a record by its id, or by a unique prefix of that."""
     ids = [run_id for run_id in store.run_ids() if run_id.startswith(start.lower())]
     if len(ids) > 1:
         raise BadInput(f"{len(ids)} runs start with {start}, such as {ids[0]} and {ids[1]}")
@@ -73,7 +72,7 @@ def show_run(store: Store, start: str, console: Console) -> None:
 
 
 def _curve_table(record: Record) -> Table:
-    """A row a metric, as there are often more of those than fit across."""
+    """Gives each metric a row, since there are often more than fit across."""
     count = len(record.curve)
     places = sorted({round(at * (count - 1) / 5) for at in range(6)})
     table = Table("report", *(str(at + 1) for at in places), box=None)

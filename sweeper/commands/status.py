@@ -1,4 +1,4 @@
-"""`sweeper status`: how far a study is, also while another process runs it."""
+"""`sweeper status` shows a study's progress, also while another process runs it."""
 
 from collections import Counter
 from collections.abc import Container

@@ -1,4 +1,4 @@
-"""Finding the plan that `status`, `report` and `load` follow, without the trainer or its data."""
+"""This finds the stored plan that `status`, `report` and `load` follow, without the trainer."""
 
 import logging
 from collections.abc import Sequence
@@ -7,27 +7,27 @@ from contextlib import suppress
 from sweeper.dependencies.project import ABSENT, changed_names
 from sweeper.errors import BadInput
 from sweeper.execution.machine import has_local_gpu
-from sweeper.planning.names import named, with_own_name
+from sweeper.planning.names import named, with_unique_name
 from sweeper.planning.project_files import project_of
 from sweeper.program.program import find_program
-from sweeper.report.text import listing
 from sweeper.store.content import content_digest, save_digests
 from sweeper.store.manifest import Manifest
 from sweeper.store.plan import Plan
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy, StudySource, load_study
 from sweeper.study.schema import Study
+from sweeper.text import listing
 
 log = logging.getLogger("sweeper")
 PRESENTATION = {"report", "baseline", "metric"}
-"""Blocks that change what a report shows but not which runs it needs."""
+"""These blocks change what a report shows, but not which runs it needs."""
 
 
 def stored_plan(
     source: StudySource, profile: str | None, overrides: Sequence[str], store: Store
 ) -> tuple[Plan, LoadedStudy]:
-    """The plan of the last run. The study is planned anew if it never ran or `--set` changes it."""
-    loaded = with_own_name(load_study(source, profile, overrides, has_local_gpu), store)
+    """Returns the plan of the last run, or a new one if there is none or `--set` changes it."""
+    loaded = with_unique_name(load_study(source, profile, overrides, has_local_gpu), store)
     store.conceal_like(loaded.secrets)
     for plan in store.plans(loaded.study.name):
         if profile not in (None, plan.profile):

@@ -1,1 +1,1 @@
-"""What a run depends on, and whether that is still as it was."""
+"""This package records what a run depends on, and checks whether that has changed."""

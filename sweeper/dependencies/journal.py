@@ -1,4 +1,4 @@
-"""What a run has read and written so far. It is kept on disk, so that it outlasts a kill."""
+"""The journal lists what a run has read and written. It is on disk, so it survives a kill."""
 
 import json
 from collections import defaultdict
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 class Journal:
-    """A dict of names and values for each kind of entry."""
+    """It holds a dict of names and values for each kind of entry."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
@@ -32,7 +32,7 @@ class Journal:
                 self.start_writing()
 
     def start_writing(self) -> None:
-        """Called before the run writes anything. Until then a kill leaves nothing to go on from."""
+        """Call this before the run first writes. Until then there is nothing to resume."""
         if self._path and (self._unwritten or not self._is_written):
             with self._path.open("a") as file:
                 file.write("\n" + "\n".join(self._unwritten))

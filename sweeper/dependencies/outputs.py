@@ -1,4 +1,4 @@
-"""Which names in a project are those that a script gives to its own output."""
+"""These functions recognise the names that a script gives to its own output."""
 
 import re
 from collections.abc import Iterable
@@ -10,12 +10,12 @@ TIMESTAMP = re.compile(r"(\d{4})[-_.]?(\d\d)[-_.]?(\d\d)\D?\d\d[-_.:]?\d\d[-_.:]
 
 
 def pattern_of(path: str) -> str:
-    """It is the same for paths that differ only in numbers, as a series of checkpoints does."""
+    """Masks the numbers in a path, so that a series of checkpoints has one pattern."""
     return NUMBER.sub("#", path)
 
 
 def is_log_folder(path: str, beside: Iterable[str], since: date) -> bool:
-    """Whether a new folder has a name that no other training takes: the next number, or the time.
+    """Tells whether a new folder has a unique name: the next number, or the time.
 
     `beside` are the other names in its parent, and `since` is the day on which the run began.
     """

@@ -1,4 +1,4 @@
-"""The versions of the installed distributions that a run imported from."""
+"""These functions find the versions of the installed packages that a run imported."""
 
 import os
 from collections import defaultdict

@@ -1,5 +1,5 @@
-"""A study's files as its runs find them. Workers record from this view, and the driver checks
-their records against the same one."""
+"""A `Project` is a study's files as its runs find them. Workers record dependencies from this view,
+and the driver checks their records against it."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -17,13 +17,13 @@ from sweeper.dependencies.variables import named_in
 from sweeper.dependencies.zones import Zone, Zones, is_below
 from sweeper.store.content import bytes_digest, digest_of, file_digest
 from sweeper.store.manifest import Kind, Manifest
-from sweeper.store.runs import is_sweepers
+from sweeper.store.runs import is_made_by_sweeper
 
 ABSENT, FILE, FOLDER = "absent", "file", "folder"
 TRAINER = "{trainer}"
-"""Starts the names of files that were found from the trainer's folder, not from the workdir."""
+"""This prefix marks a path that was reached from the trainer's folder, not from the workdir."""
 MOST_SCANNED = 2000
-"""The files of a manifest that are searched for the names of environment variables."""
+"""At most this many files of a manifest are searched for environment variables."""
 
 
 @dataclass(kw_only=True)
@@ -32,25 +32,25 @@ class Project:
 
     workdir: str
     root: str
-    """The folder from which the trainer is imported."""
+    """The trainer is imported from this folder."""
     folders: tuple[str, ...]
-    """The trainer's own and the workdir."""
+    """These are the trainer's folder and the workdir."""
     repository: str | None = None
-    """The git repository around the workdir, which is part of the project too."""
+    """The git repository around the workdir is part of the project too."""
     results: str
     study_files: tuple[str, ...] = ()
     shared: tuple[str, ...] = ()
     untracked: tuple[str, ...] = ()
     absolute: tuple[str, ...] = ()
-    """The inputs and untracked paths that the study gives as absolute ones."""
+    """The study gives these inputs and untracked paths as absolute ones."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """The digest of each of the driver's environment variables that may count."""
+    """This holds a digest of each environment variable that may count."""
     study_text: str = ""
-    """The command and the config's values, which may name variables too."""
+    """The command and the config's values may name variables too."""
     snapshot: Snapshot = field(default_factory=Snapshot)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another node has other zones."""
+        """Leaves out the cached zones, which differ on another node."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
@@ -67,7 +67,7 @@ class Project:
         self.snapshot.add_name(self.results)  # which may not be there yet
 
     def name_of(self, path: str, from_workdir: bool) -> str:
-        """How a manifest names a path, so that the project can move."""
+        """Returns a manifest's name for a path, which stays valid if the project moves."""
         if not from_workdir and is_below(path, self.root):
             return TRAINER + path[len(self.root) :]
         if is_below(path, self.workdir):
@@ -80,11 +80,11 @@ class Project:
         return name if name[:1] in ("/", "") else normpath(f"{self.workdir}/{name}").rstrip("/")
 
     def is_new(self, path: str) -> bool:
-        """Whether it has come into the project since the launch."""
+        """Tells whether the path has come into the project since the launch."""
         return self.snapshot.lacks(path) and self.zones.of(path) is Zone.PROJECT
 
     def is_edited(self, path: str) -> bool:
-        """Whether the snapshot holds the file, and the disk no longer holds the same."""
+        """Tells whether the file on disk differs from the snapshot's."""
         if (pinned := self.snapshot.files.get(path)) is None:
             return False
         try:
@@ -103,7 +103,7 @@ class Project:
         return FOLDER if isdir(path or "/") else FILE
 
     def names_in(self, folder: str) -> set[str]:
-        """What sweeper itself has made is left out, as a fresh copy would not have it."""
+        """Lists a folder without what sweeper made there, which a fresh copy would not have."""
         names = set(self.snapshot.folders.get(folder, ()))
         if folder not in self.snapshot.complete and not self.is_new(folder):
             with suppress(OSError):
@@ -112,7 +112,7 @@ class Project:
             if above == folder and exists(f"{above}/{name}"):
                 names.add(name)
         if folder == self.results:
-            return {name for name in names if not is_sweepers(f"{folder}/{name}")}
+            return {name for name in names if not is_made_by_sweeper(f"{folder}/{name}")}
         above, _, name = self.results.rpartition("/")
         return names - {name} if folder == above and not self.names_in(self.results) else names
 
@@ -127,7 +127,7 @@ class Project:
         return b""
 
     def value(self, kind: Kind, path: str) -> str:
-        """What a run finds at a path, in the form in which a manifest holds it."""
+        """Returns what a run finds at a path, in the form in which a manifest holds it."""
         try:
             match kind:
                 case "files":
@@ -143,7 +143,7 @@ class Project:
             return ABSENT
 
     def listing(self, folder: str, outputs: Collection[str] = ()) -> str:
-        """A digest of the names in a folder, and the patterns of output that it leaves out."""
+        """Returns a digest of a folder's names, and the output patterns that it leaves out."""
         left_out = {*self.shared, *self.untracked, f"{folder}/__pycache__"}
         names = [name for name in self.names_in(folder) if f"{folder}/{name}" not in left_out]
         if outputs:
@@ -151,7 +151,7 @@ class Project:
         return "/".join([digest_of(sorted(names))[:16], *sorted(outputs)])
 
     def modules_in(self, folder: str, names: set[str]) -> list[str]:
-        """The files in the folder from which Python would import one of these names."""
+        """Lists the files in the folder from which Python would import one of these names."""
         suffixes, entries = tuple(all_suffixes()), self.names_in(folder)
         files = [
             own for own in entries if own.endswith(suffixes) and own.partition(".")[0] in names
@@ -160,7 +160,7 @@ class Project:
         return sorted([*files, *(own for own in packages if self.kind(f"{folder}/{own}") == FILE)])
 
     def variables_named(self, paths: Iterable[str], among: Iterable[str]) -> set[str]:
-        """By the study, and by the code and the configs among these files."""
+        """Finds the variables that the study names, or the code and configs among these files."""
         candidates = frozenset(among)
         texts = (p for p in paths if p.endswith(CODE + CONFIGS) or "." not in p.rpartition("/")[2])
         found = named_in(self.study_text.encode(errors="replace"), False, candidates)
@@ -173,7 +173,7 @@ class Project:
         return found
 
     def changes(self, manifest: Manifest) -> Iterator[tuple[str, str]]:
-        """The kind and the name of everything that is no longer as the manifest has it."""
+        """Yields the kind and the name of each dependency that has changed."""
         for kind, entries in manifest.paths.items():
             for name, then in entries.items():
                 if self.is_tracked(path := self.path_of(name)):
@@ -199,7 +199,7 @@ class Project:
                 yield "variables", f"${name}"
 
     def search(self, query: str) -> str:
-        """For VARIABLE:NAME, the first entry of that search path which holds the name."""
+        """For VARIABLE:NAME, returns the first entry of that search path which holds the name."""
         variable, _, name = query.partition(":")
         for entry in self.search_path(variable):
             if self.kind(f"{entry}/{name}") != ABSENT:
@@ -233,7 +233,7 @@ class Project:
 
 
 def tree_digest(path: str) -> str:
-    """Of a file's bytes, or of the names and bytes of all the files below a folder."""
+    """Returns a digest of a file's bytes, or of the names and bytes of all below a folder."""
     if not isdir(path):
         return file_digest(path)[:32]
     files = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
@@ -241,7 +241,7 @@ def tree_digest(path: str) -> str:
 
 
 def shown(name: str) -> str:
-    """A manifest's name for a path, as a message has it."""
+    """Turns a manifest's name for a path into the one that a message shows."""
     return name.removeprefix(TRAINER).lstrip("/") or "." if name.startswith(TRAINER) else name
 
 

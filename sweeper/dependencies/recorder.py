@@ -1,4 +1,4 @@
-"""From what a run did to its manifest."""
+"""The recorder turns a run's file accesses into its manifest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from sweeper.dependencies.zones import Zone, is_below
 from sweeper.store.manifest import KINDS, Kind, Manifest
 
 UNSTABLE = "changed while it was read"
-"""The digest of a file of which the run may have seen two versions. Nothing equals it."""
+"""This digest marks a file of which the run may have seen two versions. Nothing equals it."""
 
 
 class Recorder:
@@ -24,7 +24,7 @@ class Recorder:
         self._unrecorded = tuple(f"{path}/" for path in (*unrecorded, *project.untracked))
         self.paths_read = {project.path_of(name): name for name in journal["files"]}
         self.installed: set[str] = set()
-        """Files of installed packages that the run used, at least one for each package."""
+        """This holds at least one file of each installed package that the run used."""
         self.libraries: set[str] = set()
         self._began = date.today()
         if not journal["environment"]:
@@ -60,7 +60,7 @@ class Recorder:
             self.add_import_folder(folder, from_workdir)
 
     def adopt(self, manifest: Manifest) -> None:
-        """The run builds on work that depended on these, such as a checkpoint."""
+        """Adds the dependencies of work that the run builds on, such as a checkpoint."""
         for kind, entries in manifest.paths.items():
             for name, value in entries.items():
                 self.journal.add(kind, name, self.journal[kind].get(name) or value)
@@ -82,7 +82,7 @@ class Recorder:
     def digest_read(self, path: str) -> str | None:
         return self.journal["files"].get(self.paths_read.get(path, ""))
 
-    def look_again(self) -> None:
+    def check_unchanged(self) -> None:
         """Marks the files that changed after the run had opened them."""
         for path, name in self.paths_read.items():
             if path not in self.project.snapshot.files and not self._is_written(path):
@@ -116,7 +116,7 @@ class Recorder:
         return versions(self.installed, self.libraries)
 
     def read_back(self, when: str) -> list[str]:
-        """The run's own files that it read, in place of which it might have read the user's.
+        """Lists the files that the run wrote and then read, which might have been the user's.
 
         Those in a log folder are not among them, since the next training would take another.
         """
@@ -128,10 +128,10 @@ class Recorder:
             beside = self.project.names_in(dirname(path))
             if series[pattern_of(path)] == 1 and is_log_folder(path, beside, self._began):
                 logs.add(path)
-        return [path for path in paths if not any_above(path, logs)]
+        return [path for path in paths if not is_within_any(path, logs)]
 
     def _output_patterns(self) -> dict[str, set[str]]:
-        """By folder, the patterns of the names that the run made there and read nothing under.
+        """Returns, by folder, the patterns of the names that the run made and never read.
 
         A script lists such names to choose the next, or to resume, and its result is right
         whichever of them a training by hand adds or removes.
@@ -152,7 +152,7 @@ class Recorder:
     def _entries(
         self, kind: Kind, unused: Collection[str], outputs: Mapping[str, set[str]]
     ) -> Iterator[tuple[str, str]]:
-        """Less what only concerns the run's own output."""
+        """Yields the journal's entries, less those that concern only the run's own output."""
         made, read = self.journal["created"], self.journal["files"]
         added_to = {path.rpartition("/")[0] for path in self.journal["written in place"]}
         for name, value in self.journal[kind].items():
@@ -160,7 +160,7 @@ class Recorder:
             if kind == "files":
                 counts = path not in unused and not self._is_written(path)
             elif kind == "lookups":
-                counts = not (name in read or path in unused or any_above(path, made))
+                counts = not (name in read or path in unused or is_within_any(path, made))
                 counts = counts and not (value == FOLDER and _is_for_output(path, outputs))
             else:
                 counts = kind != "listings" or not (path in added_to or path in made)
@@ -183,7 +183,7 @@ class Recorder:
         return not (inside.startswith(self._unrecorded) or "/.git/" in inside)
 
     def _is_written(self, path: str) -> bool:
-        """Whether it is a file that runs have in common and change, such as a database."""
+        """Tells whether runs share and change the file, as they may a database."""
         return path in self.journal["written in place"] and path not in self.journal["created"]
 
     def _find_packages(self, folder: str) -> None:
@@ -200,13 +200,13 @@ def _folders_in(path: str, made: Collection[str]) -> Iterator[str]:
 
 
 def _is_for_output(path: str, outputs: Mapping[str, set[str]]) -> bool:
-    """Whether the run's output goes into the folder, or the folder is one of its series."""
+    """Tells whether the run's output goes into the folder, or into another of its series."""
     above, _, name = path.rpartition("/")
     return pattern_of(name) in outputs.get(above, ()) or any(is_below(own, path) for own in outputs)
 
 
-def any_above(path: str, paths: Mapping[str, object] | Collection[str]) -> bool:
-    """Whether the path, or a folder that holds it, is among the paths."""
+def is_within_any(path: str, paths: Mapping[str, object] | Collection[str]) -> bool:
+    """Tells whether the path, or a folder that holds it, is among the paths."""
     while path and path not in paths:
         path = path.rpartition("/")[0]
     return bool(path)

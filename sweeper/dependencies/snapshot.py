@@ -1,4 +1,4 @@
-"""The project's code and small files as they were at launch.
+"""The snapshot holds the project's code and small files as they were at launch.
 
 Runs see these bytes, so an edit during a study changes nothing in it, and a node that lacks the
 project needs nothing else.
@@ -16,7 +16,7 @@ from sweeper.dependencies.source import CODE, CONFIGS
 
 LARGEST_FILE = 2**20
 LARGEST_FOLDER = 1000
-"""Entries. A larger folder holds data, and only its code is taken."""
+"""A folder with more entries holds data, and only its code is taken."""
 MOST_ENTRIES = 20_000
 MOST_FILES = 2000
 MOST_BYTES = 32 * 2**20
@@ -33,9 +33,9 @@ class File(NamedTuple):
 class Snapshot:
     files: dict[str, File] = field(default_factory=dict)
     folders: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """The names that are known in each folder, up to the file system's root."""
+    """This holds the known names in each folder, up to the file system's root."""
     complete: set[str] = field(default_factory=set)
-    """The folders of which every name is known."""
+    """Every name in these folders is known."""
 
     def add_file(self, path: str, limit: float = LARGEST_FILE) -> int:
         """Returns the number of bytes that it took."""
@@ -55,7 +55,7 @@ class Snapshot:
             self.folders[path].add(name)
 
     def lacks(self, path: str) -> bool:
-        """Whether the path is known not to have been there."""
+        """Tells whether the path is known to have been absent at launch."""
         while path:
             path, _, name = path.rpartition("/")
             if path in self.folders:

@@ -1,4 +1,4 @@
-"""Source files: a digest that ignores comments and formatting, and the names that they mention."""
+"""These functions digest source files without their comments, and find the names in them."""
 
 import ast
 import io
@@ -18,19 +18,19 @@ CONFIGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".gin", ".env", ".
 HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 DIRECTIVE = re.compile(rb"#\s*@.*\S|#.*\{[{%].*\S")
-"""A comment that has an effect, as Hydra's `# @package` or one in a template."""
+"""This matches a comment that has an effect, as Hydra's `# @package` or a template's does."""
 LARGEST_CONFIG = 2**18
 """A larger one is data, and slow to parse."""
 
 
 def digest_for(path: str) -> Callable[[bytes], str] | None:
-    """The digest that leaves out this kind of file's comments, if there is one."""
+    """Returns the digest function that ignores this kind of file's comments, if there is one."""
     digests = {"py": source_digest, "yaml": yaml_digest, "yml": yaml_digest, "toml": toml_digest}
     return digests.get(path.rpartition(".")[2])
 
 
 def yaml_digest(source: bytes) -> str:
-    """Of the text's tokens and not of its values, since readers differ on what `1e-4` is."""
+    """Digests the tokens and not the values, since readers differ on what `1e-4` is."""
     with suppress(yaml.YAMLError):
         if len(source) <= LARGEST_CONFIG:
             tokens = [
@@ -49,7 +49,7 @@ def toml_digest(source: bytes) -> str:
 
 
 def source_digest(source: bytes) -> str:
-    """Is the same under every release of Python, so that an upgrade trains nothing again."""
+    """The digest is the same under every release of Python, so an upgrade retrains nothing."""
     if tree := _parsed(source):
         return digest_of(_structure(tree))
     with suppress(SyntaxError, ValueError, tokenize.TokenError):  # a later Python's syntax
@@ -64,7 +64,7 @@ def words_in(content: bytes) -> set[str]:
 
 
 def words_in_code(source: bytes) -> set[str]:
-    """Those of a Python file, less its comments and docstrings."""
+    """Returns the words of a Python file, less its comments and docstrings."""
     tree = _parsed(source)
     return words_in(ast.unparse(tree).encode(errors="replace") if tree else source)
 
@@ -87,7 +87,7 @@ def _is_text(statement: ast.stmt) -> bool:
 
 
 def _structure(node: object) -> object:
-    """Unlike `ast.dump`, leaves out empty fields, which each release of Python adds to."""
+    """Unlike `ast.dump`, this leaves out empty fields, which each release of Python adds to."""
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.AST):

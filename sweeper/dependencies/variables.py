@@ -1,4 +1,4 @@
-"""The environment variables that count for a run: those that its own files name."""
+"""An environment variable counts for a run if the run's own files name it."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ CHANGES_CASE = {"upper", "BaseSettings"}
 
 
 def variable_digests(environment: Mapping[str, str]) -> dict[str, str]:
-    """Of the variables that may count. A credential never does."""
+    """Digests the variables that may count. A credential never does."""
     return {
         name: digest_of([name, value])[:16]
         for name, value in environment.items()

@@ -1,12 +1,11 @@
-"""The file system in zones, which say whether a run's reads count and where its writes go."""
+"""The zone of a path says whether a run's reads there count, and where its writes go."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
-from os.path import exists, isdir, realpath
+from os.path import dirname, exists, isdir, realpath
 
-import sweeper
 from sweeper.store.runs import is_id
 
 
@@ -18,7 +17,7 @@ class Zone(Enum):
     SHARED = auto()
     """Reads count, and all runs write to the same files."""
     EXEMPT = auto()
-    """The system, installed software and its caches. Runs use them as they would by hand."""
+    """Runs use the system, installed software and its caches as they would by hand."""
 
 
 SYSTEM = (
@@ -47,7 +46,7 @@ class Zones:
         self._folders: dict[str, tuple[Zone, bool]] = {}
         self.add_store(results)
         self._known = {"": Zone.OUTSIDE, "/run/media": Zone.OUTSIDE, "/dev/shm": Zone.SHARED}
-        self.exempt([*SYSTEM, *_named_caches(os.environ), os.path.dirname(sweeper.__file__)])
+        self.exempt([*SYSTEM, *_named_caches(os.environ), dirname(dirname(__file__))])
         self._known |= dict.fromkeys([*self._project, results], Zone.PROJECT)
         self._known |= dict.fromkeys(shared, Zone.SHARED)
 
@@ -83,7 +82,7 @@ class Zones:
         return any(is_below(folder, path) for folder in self._project)
 
     def _is_prefix(self, folder: str) -> bool:
-        """Whether software is installed into it, as into /usr, an environment or an HPC module."""
+        """Tells whether software is installed there, as in /usr, an environment or a module."""
         if exists(f"{folder}/pyvenv.cfg") or exists(f"{folder}/conda-meta"):
             return True
         if folder == self._home or self.of(folder) is not Zone.OUTSIDE or exists(f"{folder}/.git"):

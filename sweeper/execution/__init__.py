@@ -1,1 +1,1 @@
-"""Getting missing runs trained: what goes next, on which worker, and its record."""
+"""This package trains the missing runs: it schedules jobs, places them and runs them."""

@@ -1,4 +1,4 @@
-"""Which files that runs make for themselves are the same for all, as downloads are.
+"""This finds the files that all runs make alike, such as downloads, and shares them.
 
 A file's name is no evidence. It is handed on once runs that between them have every value of every
 axis, and two seeds, have made it byte for byte alike.
@@ -13,8 +13,7 @@ from dataclasses import astuple, dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from sweeper.dependencies.project import Project
-from sweeper.execution.job import Download
+from sweeper.execution.job import Download, Launch
 from sweeper.planning.run import Run
 from sweeper.sandbox.folder import collected_place
 from sweeper.store.files import atomic_write, link_or_copy
@@ -35,38 +34,36 @@ class Evidence:
 
 
 class Downloads:
-    def __init__(
-        self, store: Store, project: Project, runs: Iterable[Run], is_search: bool, scratch: Path
-    ) -> None:
-        self.store, self.project, self._is_search = store, project, is_search
+    def __init__(self, store: Store, launch: Launch, runs: Iterable[Run], is_search: bool) -> None:
+        self.store, self.project, self._is_search = store, launch.project, is_search
         self._runs = list(runs)
         self._seeds_needed = min(2, len({run.seed for run in self._runs}))
         self._evidence: dict[str, Evidence | None] = {}
-        """None where two runs have made different things."""
+        """An entry is None where two runs have made different things."""
         self._made = lru_cache(maxsize=256)(self._made_by)
         self._has_finished_run = False
-        self._scratch = scratch
+        self._scratch = launch.scratch
         self._announced: tuple[Download, ...] = ()
 
     @property
-    def handed_on(self) -> tuple[Download, ...]:
+    def shared(self) -> tuple[Download, ...]:
         known = filter(None, self._evidence.values())
         return tuple(each.first for each in known if self._is_enough(each))
 
     @property
-    def is_in_doubt(self) -> bool:
+    def is_undecided(self) -> bool:
         """Until a run has finished there may be a download, so the first runs cover the axes."""
         return not self._is_search and bool(self._unsettled or not self._has_finished_run)
 
     def announce(self) -> None:
-        """Jobs wait in a queue, so a worker looks up what is handed on when it starts one."""
-        if (handed_on := self.handed_on) != self._announced:
+        """Writes the list of shared files, which a worker reads when it starts a queued job."""
+        if (shared := self.shared) != self._announced:
             with atomic_write(self._scratch / ANNOUNCED, durable=False) as file:
-                file.write(json.dumps(list(map(astuple, handed_on))).encode())
-            self._announced = handed_on
+                file.write(json.dumps(list(map(astuple, shared))).encode())
+            self._announced = shared
 
-    def most_telling(self, waiting: list[Run], begun: list[Run]) -> int:
-        """The place of the run that would settle most of what the runs under way leave open."""
+    def most_informative(self, waiting: list[Run], begun: list[Run]) -> int:
+        """Returns the index of the run that covers most axis values that no other has yet."""
         evidence = next(iter(self._unsettled), None)
         unseen = (evidence.unseen if evidence else self._values).difference(*map(_values, begun))
         seeds = (evidence.seeds if evidence else set()) | {run.seed for run in begun}
@@ -99,7 +96,7 @@ class Downloads:
         return [each for each in self._evidence.values() if each and not self._is_enough(each)]
 
     def _is_enough(self, evidence: Evidence) -> bool:
-        """A search never has every value."""
+        """A search never covers every value, so it shares nothing."""
         return (
             not (self._is_search or evidence.unseen) and len(evidence.seeds) >= self._seeds_needed
         )

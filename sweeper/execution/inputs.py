@@ -1,4 +1,4 @@
-"""Data on its way to the nodes of a cluster: through Ray's object store, once a node."""
+"""Input data reaches each node of a cluster once, through Ray's object store."""
 
 import shutil
 import tarfile
@@ -22,18 +22,16 @@ class InputChanged(Exception):
 @dataclass(frozen=True)
 class InputRef:
     path: Path
-    """On the driver's machine."""
+    """This is the path on the driver's machine."""
     digest: str
-    linked: bool
-    """Whether the trainer opens it by this path, rather than through `trial.inputs`."""
     chunks: tuple[Any, ...] = ()
-    """References to a tar file's pieces. None are made when all workers are on this machine."""
+    """These refer to the pieces of a tar file. A study on one machine has none."""
 
     def is_in_place(self) -> bool:
         return self.path.exists() and content_digest(self.path) == self.digest
 
     def received(self) -> Path:
-        """Where this node has the content."""
+        """Returns this node's path to the content, which is unpacked if need be."""
         if self.is_in_place():
             return self.path
         if not self.chunks:
@@ -64,12 +62,10 @@ class InputRef:
         partial.rename(folder)
 
 
-def input_ref(path: Path, planned_digest: str | None, ship: bool) -> InputRef:
-    """Only a file that the trainer opens by its path has had its digest planned."""
-    linked = planned_digest is not None
-    parcel = InputRef(path, planned_digest or content_digest(path), linked)
-    if not (ship and parcel.is_in_place()):
-        return parcel
+def input_ref(path: Path, digest: str | None, ship: bool) -> InputRef:
+    ref = InputRef(path, digest or content_digest(path))
+    if not (ship and ref.is_in_place()):
+        return ref
     import ray
 
     with tempfile.TemporaryFile() as packed:
@@ -79,4 +75,4 @@ def input_ref(path: Path, planned_digest: str | None, ship: bool) -> InputRef:
                 archive.add(file, f"content/{file.relative_to(path)}")
         packed.seek(0)
         chunks = tuple(map(ray.put, iter(lambda: packed.read(CHUNK), b"")))
-    return replace(parcel, chunks=chunks)
+    return replace(ref, chunks=chunks)

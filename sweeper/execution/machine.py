@@ -1,4 +1,4 @@
-"""The cores and GPUs that there are, and how many runs fit on them."""
+"""These functions count the cores and GPUs, and how many runs fit on them."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def slots(nodes: Sequence[Node], cpus: int, gpus: float) -> int:
 
 
 def this_machine() -> Node:
-    """As far as affinity, cgroups and CUDA_VISIBLE_DEVICES allow."""
+    """Counts what affinity, cgroups and CUDA_VISIBLE_DEVICES allow."""
     from joblib import cpu_count
 
     return Node(cpu_count(), local_gpus())

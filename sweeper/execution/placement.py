@@ -1,7 +1,6 @@
-"""What each run asks Ray for."""
+"""The placement decides how many cores and GPUs each run asks Ray for."""
 
 import math
-import re
 from collections.abc import Sequence
 
 from sweeper.errors import BadSetting
@@ -11,7 +10,6 @@ from sweeper.study.schema import Resources
 
 USABLE_MEMORY = 0.85
 MOST_RUNS_A_GPU = 8
-OUT_OF_MEMORY = re.compile(r"(?i)out ?of ?memory|ALLOC_FAILED|RESOURCE_EXHAUSTED|^MemoryError")
 
 
 class Placement:
@@ -27,7 +25,7 @@ class Placement:
 
     @property
     def gpus(self) -> float:
-        """By default a whole GPU until a run has shown what it needs, then as little as fits."""
+        """By default a run takes a whole GPU until one has shown how much memory it needs."""
         if self._asked is not None:
             return self._asked
         if not (self._has_gpus and self._largest_need):
@@ -38,10 +36,6 @@ class Placement:
     def learn_from(self, record: Record) -> None:
         if record.status != "failed" and (need := record.environment.gpu_memory):
             self._largest_need = max(self._largest_need, need)
-
-
-def is_out_of_memory(record: Record) -> bool:
-    return record.status == "failed" and bool(OUT_OF_MEMORY.search(record.error or ""))
 
 
 def _amount(cpus: int, gpus: float) -> str:

@@ -1,7 +1,7 @@
-"""A live display on a terminal, and a plain line a run elsewhere."""
+"""Progress is a live display on a terminal, and one plain line for each run elsewhere."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from rich.console import Console, RenderableType
@@ -10,22 +10,21 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from sweeper.planning.cache import RunCache
 from sweeper.planning.run import Run
-from sweeper.report.axes import axes_of, describe_run
-from sweeper.store.plan import Plan
 from sweeper.store.record import Record
-from sweeper.study.duration import format_duration
+from sweeper.store.runs import Store
+from sweeper.text import format_duration
 
 ROWS_SHOWN = 12
 STYLES = {"failed": "red", "diverged": "yellow", "pruned": "dim"}
 
 
 class Progress:
-    def __init__(self, console: Console, cache: RunCache, plan: Plan, total: int) -> None:
-        self.console, self.cache, self.plan, self.total = console, cache, plan, total
-        self.store = cache.store
-        self.metric, self._axes = plan.study.metric.name, axes_of(plan)
+    def __init__(
+        self, console: Console, store: Store, metric: str, name: Callable[[Run], str], total: int
+    ) -> None:
+        self.console, self.store, self.metric, self.total = console, store, metric, total
+        self._name = name
         self.ended = 0
         self._running: dict[str, Run] = {}
         self._began: float | None = None
@@ -44,22 +43,22 @@ class Progress:
 
     def started(self, runs: Iterable[Run]) -> None:
         self._began = self._began or time.monotonic()
-        self._running = self._running | {self.cache.id_of(run): run for run in runs}
+        self._running = self._running | {run.id: run for run in runs}
 
     def stopped(self, runs: Iterable[Run]) -> None:
         ended = {run.key for run in runs}
         self._running = {at: run for at, run in self._running.items() if run.key not in ended}
 
     def note(self, run: Run, text: str) -> None:
-        self.say(f"{self.cache.id_of(run)[:8]} ({self._described(run)}) {text}", "yellow")
+        self.say(f"{run.id[:8]} ({self._name(run)}) {text}", "yellow")
 
     def finished(self, runs: Sequence[Run], records: Sequence[Record]) -> None:
         """A group ends at once, so only its last line can tell the time left."""
         for at, (run, record) in enumerate(zip(runs, records, strict=True), start=1):
             self.ended += 1
-            self._tell(run, record, with_time_left=at == len(runs))
+            self._print_line(run, record, with_time_left=at == len(runs))
 
-    def _tell(self, run: Run, record: Record, with_time_left: bool) -> None:
+    def _print_line(self, run: Run, record: Record, with_time_left: bool) -> None:
         if self.console.is_terminal and record.status in ("done", "pruned"):
             return
         value = record.metrics.get(self.metric)
@@ -67,7 +66,7 @@ class Progress:
         parts = [
             f"[{self.ended}/{self.total}] {record.status}",
             record.run_id[:8],
-            self._described(run),
+            self._name(run),
         ]
         left = self._time_left() if with_time_left and not self.console.is_terminal else ""
         parts += [result, format_duration(record.seconds), left]
@@ -90,8 +89,5 @@ class Progress:
         for run_id, run in list(self._running.items())[:ROWS_SHOWN]:
             share = self.store.progress(run_id)
             bar = ProgressBar(1 if share else None, share, width=30)
-            rows.add_row(bar, Text(self._described(run), no_wrap=True, overflow="ellipsis"))
+            rows.add_row(bar, Text(self._name(run), no_wrap=True, overflow="ellipsis"))
         return rows
-
-    def _described(self, run: Run) -> str:
-        return describe_run(self.plan, self._axes, run.resolved.coordinates, run.seed)

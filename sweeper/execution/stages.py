@@ -1,4 +1,4 @@
-"""The checkpoints that several runs start from, as the driver sees them."""
+"""These functions let the driver list and delete the checkpoints that several runs share."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,13 +11,13 @@ from sweeper.trainer import LENGTH
 
 
 def kept_lengths(place: str, group: Sequence[Run]) -> list[int]:
-    """The steps after which this group, at another length, ended and kept its checkpoint."""
+    """Lists the steps at which this group, at another length, ended and kept its checkpoint."""
     stage = stages_of([run.stage_ids for run in group]).get(LENGTH)
     return ends_in(CheckpointFolder(place, "stages", stage)) if stage else []
 
 
 def discard_stages(settings: Checkpoints, store: Store, runs: Iterable[Run]) -> None:
-    """Once the study that shared them has run to its end."""
+    """Deletes the shared checkpoints of a study that has finished."""
     shared = {stage for run in runs for name, stage in run.stage_ids.items() if name != LENGTH}
     for stage in () if settings.keep else shared:
         CheckpointFolder(settings.storage or str(store.root), "stages", stage).delete_all()

@@ -1,1 +1,1 @@
-"""From a study and its trainer to the runs that it asks for."""
+"""This package turns a study and its trainer into runs, and finds those that are missing."""

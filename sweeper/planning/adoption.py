@@ -1,4 +1,4 @@
-"""`--accept-code`: an earlier record, with a manifest that makes it count on today's code."""
+"""`--accept-code` gives an earlier record a manifest under which it counts on today's code."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,7 @@ class Adoption:
         self._manifests: dict[object, Manifest | None] = {}
 
     def manifest_for(self, record: Record, run: Run) -> Manifest | None:
-        """None if more than code has changed, or if that cannot be told."""
+        """Returns None if more than code has changed, or if that cannot be told."""
         if record.format == 1:
             named = dict(self._files_named(record, run))
             key: object = (record.code, *named.items())

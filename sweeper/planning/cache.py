@@ -1,8 +1,10 @@
-"""Answers whether a run has a current result: a record for which all that it read is unchanged.
+"""The cache finds a run's current result: a record for which all that it read is unchanged.
 
 Looking writes nothing. What is derived from earlier records is stored by `save`.
 """
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +13,13 @@ from sweeper.dependencies.recorder import UNSTABLE
 from sweeper.planning.adoption import Adoption, is_code
 from sweeper.planning.history import History
 from sweeper.planning.planner import Planner
-from sweeper.planning.run import ID_LENGTH, Run
-from sweeper.report.text import listing
+from sweeper.planning.run import ID_LENGTH, Group, Run
 from sweeper.search.pruning import Pruning
+from sweeper.store.claims import Claims
 from sweeper.store.content import bytes_digest, digest_of
 from sweeper.store.manifest import Manifest
 from sweeper.store.record import FINISHED, Record
+from sweeper.text import listing
 
 NAMES_SHOWN = 5
 UNOBSERVED = "stored without a list of what they read"
@@ -26,11 +29,11 @@ class RunCache:
     def __init__(self, planner: Planner, accept_code: bool) -> None:
         self.planner, self.store, self.project = planner, planner.store, planner.project
         self.history, self._adoption = History(planner), Adoption(planner)
-        self._accept_code = accept_code
+        self._accept_code, self.claims = accept_code, Claims()
         self.reread_example: Record | None = None
-        """A run whose output was read again under the study's patterns."""
+        """This is one run whose output was read again under the study's patterns."""
         self.files: dict[str, str] = {}
-        """The digest of every file on which a result of this study rests."""
+        """This holds the digest of every file on which a result of this study rests."""
         self._entries: dict[str, tuple[str, Record | None]] = {}
         self._changes: dict[str, list[tuple[str, str]] | None] = {}
         self._failed_now: set[str] = set()
@@ -38,14 +41,14 @@ class RunCache:
         self._unsaved: list[tuple[str, Record, Manifest | None]] = []
 
     def id_of(self, run: Run) -> str:
-        """That of its current result, or the one under which it will be trained."""
+        """Returns the id of the run's current result, or the one under which it will be trained."""
         return self._entry(run)[0]
 
     def record(self, run: Run) -> Record | None:
         return self._entry(run)[1]
 
     def result(self, run: Run, pruning: Pruning | None = None) -> Record | None:
-        """Not an earlier failure, which is tried again, nor a pruning that `pruning` disputes."""
+        """An earlier failure is no result, and nor is a pruned run that `pruning` would keep."""
         record = self.record(run)
         if record is None or record.status in FINISHED or run.key in self._failed_now:
             return record
@@ -58,7 +61,32 @@ class RunCache:
         if final and record.status == "failed":
             self._failed_now.add(record.key)
 
-    def refresh(self, run: Run) -> None:
+    def claim(self, runs: Group) -> Group | None:
+        """Returns the runs that are still missing, with their ids, and keeps those claimed.
+
+        Returns None if another process, or another search of this study, holds one of them.
+        """
+        taken = [run for run in runs if self.claims.take(self.store.key_folder(run.key))]
+        if len(taken) < len(runs):
+            self.release(taken)
+            return None
+        missing = []
+        for run in runs:
+            self._refresh(run)
+            if self.result(run, run.pruning):
+                self.release([run])
+            else:
+                missing.append(replace(run, id=self.id_of(run)))
+                self.store.register(run.key, self.id_of(run))
+                self.claims.take(self.store.folder(self.id_of(run)), wait=True)
+        return tuple(missing)
+
+    def release(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            self.claims.release(self.store.folder(self.id_of(run)))
+            self.claims.release(self.store.key_folder(run.key))
+
+    def _refresh(self, run: Run) -> None:
         """Takes in what another process has done since this one looked."""
         known, (run_id, found) = self.record(run), self._stored(run)
         if found and (known is None or found.finished_at != known.finished_at):
@@ -67,7 +95,7 @@ class RunCache:
             self._entries[run.key] = run_id, None
 
     def conflicts(self, record: Record) -> list[str]:
-        """The files of which a new result read another version than this study's others did."""
+        """Lists the files of which a new result read another version than this study's others."""
         if self._changes.get(record.manifest) == []:
             return []
         files = (self.store.manifest(record.manifest) or Manifest()).files
@@ -77,12 +105,12 @@ class RunCache:
             self.files |= files
         return list(map(shown, other))
 
-    def set_aside(self, run: Run) -> None:
+    def exclude(self, run: Run) -> None:
         """The run's stored result stays, but is not this study's."""
         self._entries[run.key] = self._new_id(run), None
 
     def changes(self, manifest: str) -> list[tuple[str, str]] | None:
-        """What is no longer as the manifest has it. None if there is no such manifest."""
+        """Lists what has changed since the manifest, or returns None if that is not stored."""
         if manifest not in self._changes:
             found = self.store.manifest(manifest)
             self._changes[manifest] = list(self.project.changes(found)) if found else None
@@ -127,7 +155,7 @@ class RunCache:
         return self._entries[run.key]
 
     def _stored(self, run: Run) -> tuple[str | None, Record | None]:
-        """The best current record. Failing that, a run that has not finished, to go on with."""
+        """Finds the best current record or, failing that, an unfinished run to resume."""
         found = [(run_id, self.store.record(run_id)) for run_id in self.store.ids_of(run.key)]
         ended = [r for _, r in found if r and r.status != "failed" and self.is_current(r)]
         if best := min(ended, key=lambda r: (r.status == "pruned", r.finished_at), default=None):
@@ -189,7 +217,7 @@ class RunCache:
         return None
 
     def _had_patterns(self, earlier: Record) -> bool:
-        """Whether a stored plan shows that the record was read under this study's patterns."""
+        """Tells whether a stored plan shows that the record was read under these patterns."""
         return earlier.run_id in self._read_alike
 
     @cached_property
@@ -214,7 +242,7 @@ class RunCache:
 
 
 def describe(changes: list[tuple[str, str]]) -> str:
-    """Such as "code changed: train.py"."""
+    """Describes changes in a few words, such as "code changed: train.py"."""
     kinds = {
         "variable" if k == "variables" else "code" if is_code(k, n) else "data" for k, n in changes
     }

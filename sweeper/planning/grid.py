@@ -1,4 +1,4 @@
-"""A study without a search: every run is known from the start."""
+"""A grid is a study without a search, so every run is known from the start."""
 
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -7,7 +7,7 @@ from typing import Any
 from sweeper.planning.cache import RunCache
 from sweeper.planning.groups import grouped
 from sweeper.planning.planner import Planner
-from sweeper.planning.run import Order, Run
+from sweeper.planning.run import Group, Run
 from sweeper.store.plan import Cell
 
 
@@ -17,16 +17,16 @@ class Grid:
         self.pruned: dict[str, int] = {}
         self.undrawn = 0
         self._cells: dict[tuple[str | None, str], tuple[dict[str, Any], list[Run]]] = {}
-        for place in planner.places():
-            resolved = planner.config_at(place)
-            point = planner.applicable_point(place, resolved)
+        for cell in planner.cells():
+            resolved = planner.config_at(cell)
+            point = planner.applicable_point(cell, resolved)
             runs = [Run(resolved, seed) for seed in planner.study.seeds]
-            self._cells.setdefault((place.variant, repr(point)), (point, runs))
+            self._cells.setdefault((cell.variant, repr(point)), (point, runs))
         # Seed by seed, so that a study stopped half-way still shows every cell.
         self.runs: dict[str, Run] = {}
         for run in chain(*zip(*(runs for _, runs in self._cells.values()), strict=True)):
             self.runs.setdefault(run.key, run)  # as in reports, the first cell names a shared run
-        self._ordered = False
+        self._requested = False
 
     @property
     def cells(self) -> list[Cell]:
@@ -35,15 +35,15 @@ class Grid:
             for (variant, _), (point, runs) in self._cells.items()
         ]
 
-    def advance(self, finished: Iterable[str] = ()) -> list[Order]:
-        if self._ordered:
+    def advance(self, finished: Iterable[str] = ()) -> list[Group]:
+        if self._requested:
             return []
-        self._ordered = True
+        self._requested = True
         study, varying = self.planner.study, self.planner.description.varying
         groups = grouped(list(self.runs.values()), study, varying, self.device)
         # Without its diverged runs a group loses its checkpoint, but they may be why it failed.
         missing = ([run for run in group if not self.cache.result(run)] for group in groups)
-        return [Order(tuple(group)) for group in missing if group]
+        return [tuple(group) for group in missing if group]
 
     def save(self) -> None:
-        """A grid decides nothing."""
+        """Saves nothing, since the study file says all about a grid."""

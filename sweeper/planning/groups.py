@@ -1,4 +1,4 @@
-"""Which runs of a grid train as one batched model."""
+"""This decides which runs of a grid train as one batched model."""
 
 from collections.abc import Callable, Hashable, Sequence
 
@@ -12,7 +12,7 @@ FEWEST_CPU_JOBS = 4
 def grouped(
     runs: Sequence[Run], study: Study, varying: frozenset[str] | None, device: Callable[[], str]
 ) -> list[list[Run]]:
-    """In the order of their first runs.
+    """Returns the groups in the order of their first runs.
 
     Batched kernels round differently from plain ones, so groups follow from the whole study, and
     not from what is done or from the number of cores: the same study resumes in the same groups.

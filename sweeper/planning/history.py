@@ -1,4 +1,4 @@
-"""Earlier records of the runs that are missing: on other code or data, or under other patterns."""
+"""The history finds earlier records of missing runs, made on other code, data or patterns."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -18,20 +18,20 @@ class History:
 
     @cached_property
     def of_project(self) -> list[Record]:
-        """The latest last."""
+        """Lists the project's records, the latest last."""
         found = self.store.records(self.store.run_ids()).values()
         own = (record for record in found if record.project == self.planner.project_name)
         return sorted(own, key=lambda record: record.finished_at)
 
     @cached_property
     def records(self) -> list[Record]:
-        """The finished runs of this trainer."""
+        """Lists the finished runs of this trainer."""
         name = self.planner.study.trainer_name
         earlier = (r for r in self.of_project if r.status in FINISHED or r.status == "pruned")
         return [record for record in earlier if _same(record.trainer, name)]
 
     def counterparts(self, run: Run) -> list[Record]:
-        """The records with the run's seed and settings: first those on its data, latest first."""
+        """Lists the records with the run's seed and settings: on its data first, then latest."""
         resolved, found = run.resolved, []
         for (keys, inputs), records in self._by_settings.items():
             settings = self._as_stored(resolved, inputs)
@@ -48,7 +48,7 @@ class History:
         return sorted(found, key=lambda r: (self.has_data_of(r, run), r.finished_at), reverse=True)
 
     def has_data_of(self, record: Record, run: Run) -> bool:
-        """As far as it is declared. A record in format 1 also lists the files that it named."""
+        """Compares the declared data. A record in format 1 also lists the files that it named."""
         declared = run.resolved.input_digests
         if record.format == 1:
             return all(record.inputs.get(name) == digest for name, digest in declared.items())
@@ -77,7 +77,7 @@ class History:
         return settings_of(resolved.config, inputs) if inputs else resolved.settings
 
     def _are_defaults(self, resolved: ResolvedConfig, added: set[str]) -> bool:
-        """Whether settings that an earlier record lacks could have come with new code."""
+        """Tells whether settings that an earlier record lacks could have come with new code."""
         if self.planner.description.is_typed:
             try:
                 without = {k: v for k, v in resolved.given.items() if k not in added}

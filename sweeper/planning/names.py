@@ -13,7 +13,7 @@ from sweeper.store.runs import INDEX, Store
 from sweeper.study.load import LoadedStudy
 
 
-def with_own_name(loaded: LoadedStudy, store: Store) -> LoadedStudy:
+def with_unique_name(loaded: LoadedStudy, store: Store) -> LoadedStudy:
     """The first file to run keeps the name, and another gets its folder's name in front."""
     name, file = loaded.study.name, loaded.file and loaded.file.resolve()
     if file is None or file.parent.parent == store.root:  # the copy that a report holds
@@ -29,7 +29,7 @@ def with_reserved_name(loaded: LoadedStudy, store: Store) -> LoadedStudy:
         return loaded
     path = os.path.relpath(loaded.file.resolve(), store.root)
     with locked(store.root / INDEX):
-        loaded = with_own_name(loaded, store)
+        loaded = with_unique_name(loaded, store)
         with atomic_write(_marker(loaded.study.name, store), durable=False) as file:
             file.write(os.fsencode(path))
     return loaded

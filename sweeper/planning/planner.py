@@ -1,4 +1,4 @@
-"""Expands a study into cells, and resolves and checks the config of each."""
+"""The planner expands a study into cells, and resolves and checks the config of each."""
 
 import itertools
 import os
@@ -11,7 +11,7 @@ from typing import Any
 from sweeper.dependencies.project import Project
 from sweeper.errors import BadInput, BadSetting, suggestion
 from sweeper.planning.run import ResolvedConfig
-from sweeper.planning.trainer_process import Resolves
+from sweeper.planning.trainer_process import ConfigResolver
 from sweeper.program.command import FROM_TRIAL
 from sweeper.program.program import Program
 from sweeper.program.resolver import Description, Resolution
@@ -24,20 +24,20 @@ from sweeper.study.settings import flatten, is_within, nest, overridden
 
 
 @dataclass(frozen=True, kw_only=True)
-class Place:
-    """A variant at a grid point."""
+class CellSettings:
+    """A cell is one variant at one grid point."""
 
     variant: str | None
     point: dict[str, Any]
     settings: dict[str, Any]
     paths: dict[str, str]
-    """Where in the study file each setting stands."""
+    """This says where in the study file each setting stands."""
 
-    def with_settings(self, settings: dict[str, Any], path: str) -> Place:
+    def with_settings(self, settings: dict[str, Any], path: str) -> CellSettings:
         flat = flatten(settings)
         paths = self.paths | {key: f"{path}.{key}" for key in flat}
         both = overridden(self.settings, flat)
-        return Place(variant=self.variant, point=self.point, settings=both, paths=paths)
+        return CellSettings(variant=self.variant, point=self.point, settings=both, paths=paths)
 
 
 @dataclass
@@ -45,13 +45,13 @@ class Planner:
     loaded: LoadedStudy
     program: Program
     project: Project
-    trainer: Resolves
+    trainer: ConfigResolver
     description: Description
     inputs: dict[str, Path]
-    """Those that the study lists, by their names in a record."""
+    """These are the inputs that the study lists, by their names in a record."""
     store: Store
     dropped: set[str] = field(default_factory=set)
-    """The paths in the study file of the settings that do not apply to some config."""
+    """The settings at these paths in the study file do not apply to some config."""
     _applied: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -67,10 +67,10 @@ class Planner:
         folder = scripts[0].parent if scripts else folder
         return "" if self.program.is_installed else os.path.relpath(folder, self.store.root)
 
-    def places(self) -> Iterator[Place]:
-        """In the order of the study file, each once."""
+    def cells(self) -> Iterator[CellSettings]:
+        """Yields each cell once, in the order of the study file."""
         study, seen = self.study, set()
-        empty = Place(variant=None, point={}, settings={}, paths={})
+        empty = CellSettings(variant=None, point={}, settings={}, paths={})
         base = empty.with_settings(study.config, "config")
         for variant, own in study.all_variants.items() or [(None, {})]:
             for values in itertools.product(*study.grid.values()):
@@ -80,28 +80,28 @@ class Planner:
                 point = {a: value for a, value in point.items() if not self._sets(own, a, value)}
                 if (key := (variant, repr(point))) not in seen:
                     seen.add(key)
-                    place = Place(
+                    cell = CellSettings(
                         variant=variant, point=point, settings=base.settings, paths=base.paths
                     )
-                    yield self._with_variant(self._with_point(place))
+                    yield self._with_variant(self._with_point(cell))
         if not seen:
             raise self.loaded.problem("exclude", "leaves nothing to run")
 
-    def config_at(self, place: Place) -> ResolvedConfig:
+    def config_at(self, cell: CellSettings) -> ResolvedConfig:
         try:
-            resolution = self.resolve(place.settings)
-            self._check_placeholders(place)
+            resolution = self.resolve(cell.settings)
+            self._check_placeholders(cell)
         except BadSetting as error:
-            named = (p for key, p in place.paths.items() if is_within(key, error.key))
-            path = place.paths.get(error.key) or next(named, f"config.{error.key}".rstrip("."))
+            named = (p for key, p in cell.paths.items() if is_within(key, error.key))
+            path = cell.paths.get(error.key) or next(named, f"config.{error.key}".rstrip("."))
             raise self.loaded.problem(path, error.problem) from None
         given = resolution.given
-        self._note_what_applies(place, given, flatten(resolution.config))
+        self._note_what_applies(cell, given, flatten(resolution.config))
         own_inputs = {name: digest for name, (digest, _) in resolution.inputs.items()}
         return ResolvedConfig(
             **vars(resolution),
-            swept=frozenset(key for key in given if not place.paths[key].startswith("config.")),
-            coordinates=self._coordinates(place, given),
+            swept=frozenset(key for key in given if not cell.paths[key].startswith("config.")),
+            coordinates=self._coordinates(cell, given),
             input_digests=self.input_digests | own_inputs,
             program=self.program.identity,
         )
@@ -125,34 +125,34 @@ class Planner:
         config = nest(overridden(flatten(secrets.redact_all(found.config)), concealed))
         return replace(found, given={key: settings[key] for key in found.given}, config=config)
 
-    def applicable_point(self, place: Place, resolved: ResolvedConfig) -> dict[str, Any]:
-        """Less the axes that set nothing in this config."""
-        return {axis: value for axis, value in place.point.items() if axis in resolved.coordinates}
+    def applicable_point(self, cell: CellSettings, resolved: ResolvedConfig) -> dict[str, Any]:
+        """Returns the grid point without the axes that set nothing in this config."""
+        return {axis: value for axis, value in cell.point.items() if axis in resolved.coordinates}
 
-    def refuse_dead_settings(self) -> None:
-        """Call once every config has been resolved."""
+    def refuse_unused_settings(self) -> None:
+        """Refuses a setting that applies to no config. Call it once all are resolved."""
         for path in sorted(self.dropped - self._applied):
             raise self.loaded.problem(
                 path, "applies to none of this study's configs: its other settings rule it out"
             )
 
-    def _coordinates(self, place: Place, given: dict[str, Any]) -> dict[str, Any]:
-        variant = {} if place.variant is None else {"variant": place.variant}
+    def _coordinates(self, cell: CellSettings, given: dict[str, Any]) -> dict[str, Any]:
+        variant = {} if cell.variant is None else {"variant": cell.variant}
         point = {
             axis: value
-            for axis, value in place.point.items()
+            for axis, value in cell.point.items()
             if isinstance(self.study.grid[axis], dict) or any(is_within(key, axis) for key in given)
         }
         drawn = {
-            key: value for key, value in given.items() if place.paths[key].startswith("search.")
+            key: value for key, value in given.items() if cell.paths[key].startswith("search.")
         }
         return variant | point | drawn
 
     def _note_what_applies(
-        self, place: Place, given: dict[str, Any], resolved: dict[str, Any]
+        self, cell: CellSettings, given: dict[str, Any], resolved: dict[str, Any]
     ) -> None:
-        for key, value in place.settings.items():
-            path = place.paths[key]
+        for key, value in cell.settings.items():
+            path = cell.paths[key]
             # A config may blank one setting in favour of another, as epochs for iterations. That
             # is fine for one that a profile inherits, but not for one that is swept or `--set`.
             blanked = value is not None and resolved.get(key, value) is None
@@ -175,16 +175,16 @@ class Planner:
                 space[key] = dimension.model_copy(update={"low": float(dimension.low or 0)})
         return study.model_copy(update={"search": search.model_copy(update={"space": space})})
 
-    def _check_placeholders(self, place: Place) -> None:
+    def _check_placeholders(self, cell: CellSettings) -> None:
         if (command := self.program.command) is None:
             return
-        known = [*place.settings, *FROM_TRIAL]
+        known = [*cell.settings, *FROM_TRIAL]
         for name in command.placeholders:
             if not any(is_within(key, name) for key in known):
                 raise self.loaded.problem(
                     "command", f"{{{name}}} is not set{suggestion(name, known)}"
                 )
-        for key in place.settings:
+        for key in cell.settings:
             if not any(is_within(key, name) for name in command.placeholders):
                 hint = suggestion(key, sorted(command.placeholders.difference(FROM_TRIAL)))
                 raise BadSetting(key, f"never reaches the command, which has no {{{key}}}{hint}")
@@ -194,7 +194,7 @@ class Planner:
         return any(all(is_among(point[axis], own) for axis, own in r.items()) for r in rules)
 
     def _sets(self, variant: dict[str, Any], axis: str, value: Any) -> bool:
-        """Whether a variant overrules all that an axis sets."""
+        """Tells whether a variant overrules all that an axis sets."""
         values = self.study.grid[axis]
         if isinstance(values, dict):
             keys = {key for group in values.values() for key in group}
@@ -202,20 +202,20 @@ class Planner:
             keys = set(flatten({axis: value}))
         return bool(keys) and all(any(is_within(key, own) for own in variant) for key in keys)
 
-    def _with_point(self, place: Place) -> Place:
-        for axis, value in place.point.items():
+    def _with_point(self, cell: CellSettings) -> CellSettings:
+        for axis, value in cell.point.items():
             if isinstance(values := self.study.grid[axis], dict):
-                place = place.with_settings(values[value], f"grid.{axis}.{value}")
+                cell = cell.with_settings(values[value], f"grid.{axis}.{value}")
             else:
-                place = place.with_settings({axis: value}, "grid")
-        return place
+                cell = cell.with_settings({axis: value}, "grid")
+        return cell
 
-    def _with_variant(self, place: Place) -> Place:
-        if (variant := place.variant) is None:
-            return place
+    def _with_variant(self, cell: CellSettings) -> CellSettings:
+        if (variant := cell.variant) is None:
+            return cell
         if ablation := self.study.ablation:
             for name, off in ablation.components.items():
                 if name not in self._switched_on[variant]:
-                    place = place.with_settings(off, f"ablation.components.{name}")
-            return place
-        return place.with_settings(self.study.variants[variant], f"variants.{variant}")
+                    cell = cell.with_settings(off, f"ablation.components.{name}")
+            return cell
+        return cell.with_settings(self.study.variants[variant], f"variants.{variant}")

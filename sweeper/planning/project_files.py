@@ -1,4 +1,4 @@
-"""From a study and its program to the `Project` that its runs see."""
+"""These functions build the `Project` that a study's runs see."""
 
 import os
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def project_of(loaded: LoadedStudy, program: Program, store: Store) -> Project:
 
 
 def declared_inputs(loaded: LoadedStudy, store: Store) -> dict[str, Path]:
-    """By the name under which a record lists each."""
+    """Returns the study's inputs, by the names under which a record lists them."""
     found = {}
     for text in loaded.study.inputs:
         if not (path := path_from(loaded.workdir, text)).exists():
@@ -56,7 +56,7 @@ def declared_inputs(loaded: LoadedStudy, store: Store) -> dict[str, Path]:
 
 
 def texts_of(study: Study, within: str | None = None) -> Iterator[str]:
-    """The command's arguments and the texts among the values, of all config keys or of some."""
+    """Yields the command's arguments and the config's text values, of all keys or of some."""
     blocks = [study.config, *study.all_variants.values()]
     for axis, values in study.grid.items():
         blocks += values.values() if isinstance(values, dict) else [{axis: values}]
@@ -85,7 +85,7 @@ def _untracked(study: Study) -> Iterator[str]:
 
 
 def _spellings(workdir: Path, text: str) -> set[str]:
-    """With and without its symbolic links resolved."""
+    """Returns a path with and without its symbolic links resolved."""
     path = path_from(workdir, text)
     return {str(path), os.path.realpath(path)}
 

@@ -1,4 +1,4 @@
-"""One run, and the key by which its results are found."""
+"""A run is a resolved config with a seed, and its results are found by its key."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,14 +15,12 @@ ID_LENGTH = 16
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedConfig(Resolution):
-    """With a seed it is a run."""
-
     swept: frozenset[str]
-    """The keys that its variant, grid point or draw sets."""
+    """Its variant, grid point or sample sets these keys."""
     coordinates: dict[str, Any]
-    """Its variant, grid point and draw, as the study names them."""
+    """These are its variant, grid point and sample, as the study names them."""
     input_digests: dict[str, str]
-    """Of the trainer's inputs and the study's."""
+    """They cover the trainer's inputs and the study's."""
     program: object
 
     @cached_property
@@ -42,29 +40,28 @@ class ResolvedConfig(Resolution):
 class Run:
     resolved: ResolvedConfig
     seed: int
+    pruning: Pruning | None = None
+    id: str = ""
+    """The scheduler sets it once it has claimed the run."""
 
     @cached_property
     def key(self) -> str:
-        """Stands for all that is known before it trains. What it reads is checked apart."""
+        """The key covers all that is known before training. What the run reads is checked apart."""
         return digest_of([self.resolved.digest, self.seed])[:ID_LENGTH]
 
     @cached_property
     def stage_ids(self) -> dict[str, str]:
-        """Equal in the runs that are the same up to the end of that stage."""
+        """Runs that are the same up to the end of a stage have the same id for it."""
         return {
             stage: digest_of([stage, self.resolved.digest_without(later), self.seed])[:ID_LENGTH]
             for stage, later in self.resolved.stages.items()
         }
 
 
-@dataclass(frozen=True)
-class Order:
-    """Runs to train together."""
-
-    runs: tuple[Run, ...]
-    pruning: Pruning | None = None
+type Group = tuple[Run, ...]
+"""These runs train as one batched model. Most often there is just one."""
 
 
 def settings_of(config: dict[str, Any], inputs: Collection[str]) -> dict[str, Any]:
-    """Flat, and without the values that stand for declared data, since that may move."""
+    """Flattens a config, and leaves out the paths of declared data, which may move."""
     return {key: value for key, value in flatten(config).items() if key not in inputs}

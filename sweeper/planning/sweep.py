@@ -1,6 +1,7 @@
-"""A study, checked and laid beside the records: what it wants, and what of that is missing."""
+"""A sweep compares a study's runs with the stored records, and knows which are missing."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -11,7 +12,7 @@ from sweeper.planning.cache import RunCache
 from sweeper.planning.grid import Grid
 from sweeper.planning.planner import Planner
 from sweeper.planning.project_files import declared_inputs, project_of
-from sweeper.planning.run import Order, Run
+from sweeper.planning.run import Group, Run
 from sweeper.planning.trainer_process import imported_trainer
 from sweeper.program.program import find_program
 from sweeper.store.content import save_digests
@@ -19,9 +20,11 @@ from sweeper.store.plan import Cell, Plan, title_of
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy
 
+SECONDS_BETWEEN_PLANS = 2
+
 
 class Source(Protocol):
-    """A grid or a search."""
+    """A source of runs is a grid or a search."""
 
     @property
     def cells(self) -> list[Cell]: ...
@@ -32,11 +35,11 @@ class Source(Protocol):
     @property
     def undrawn(self) -> int: ...
 
-    def advance(self, finished: Sequence[str] = ()) -> list[Order]:
-        """The missing runs that it has not yet asked for."""
+    def advance(self, finished: Sequence[str] = ()) -> list[Group]:
+        """Returns the missing runs that it has not yet requested."""
 
     def save(self) -> None:
-        """Store what it has decided that the study file does not say."""
+        """Stores what it has decided that the study file does not say."""
 
 
 class Sweep:
@@ -46,17 +49,18 @@ class Sweep:
         self.cache = RunCache(planner, accept_code)
         self.source: Source
         if self.study.search:
-            from sweeper.search.searches import Searches  # Optuna takes a while to import
+            from sweeper.planning.searches import Searches  # Optuna takes a while to import
 
             title = title_of(self.study, self.loaded.profile)
             self.source = Searches(planner, self.cache, self.study.search, title)
         else:
             self.source = Grid(planner, self.cache, device)
-        planner.refuse_dead_settings()
-        self.first_orders = self.source.advance()
+        planner.refuse_unused_settings()
+        self.missing = self.source.advance()
+        self.plan_is_stale, self._plan_due = False, 0.0
 
-    def refuse_blind_patterns(self) -> None:
-        """Before hours go into output that is known not to match."""
+    def check_patterns(self) -> None:
+        """Refuses patterns that do not match what the same command printed before."""
         if not (earlier := self.cache.reread_example):
             return
         metric, records = self.study.metric.name, map(self.cache.record, self.source.runs.values())
@@ -64,12 +68,12 @@ class Sweep:
             raise self.loaded.problem(
                 "patterns" if self.study.patterns else "metric.name",
                 f"{metric} is not found in what the same command printed before, which is in "
-                f"{self.store.log_file(earlier.run_id)}; --keep-going goes on anyway. "
+                f"{self.store.log_file(earlier.run_id)}; --keep-going trains anyway. "
                 f"Its last lines:\n{self.store.log_tail(earlier.run_id, 12)}",
             )
 
     def descriptions(self) -> list[str]:
-        """Of the data that the trainer declares."""
+        """Returns the descriptions of the data that the trainer declares."""
         inputs = (
             data for run in self.source.runs.values() for data in run.resolved.inputs.values()
         )
@@ -93,6 +97,13 @@ class Sweep:
             task_keys=sorted(trainer.task_keys),
             validators=dict(trainer.validators),
         )
+
+    def save_if_due(self) -> None:
+        """Stores a changed plan now and then, so that `status` follows a study that is running."""
+        if self.plan_is_stale and (start := time.monotonic()) >= self._plan_due:
+            self.save()
+            self.plan_is_stale = False
+            self._plan_due = start + max(SECONDS_BETWEEN_PLANS, 20 * (time.monotonic() - start))
 
     def save(self) -> Plan:
         self.source.save()

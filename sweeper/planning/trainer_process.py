@@ -1,4 +1,4 @@
-"""The driver's side of the process in which a trainer is imported for planning."""
+"""The driver imports a trainer for planning in a separate process, and talks to it from here."""
 
 import os
 import sys
@@ -26,7 +26,7 @@ from sweeper.sandbox.sandbox import Sandbox
 from sweeper.trainer import Trainer
 
 
-class Resolves(Protocol):
+class ConfigResolver(Protocol):
     def resolve(self, settings: dict[str, Any], /) -> Resolution: ...
 
     def prepare(self, digest: str, /) -> Path: ...
@@ -57,7 +57,7 @@ class TrainerProcess:
 @contextmanager
 def imported_trainer(
     program: Program, project: Project, inputs: list[str], may_trace: bool
-) -> Iterator[tuple[Resolves, Description]]:
+) -> Iterator[tuple[ConfigResolver, Description]]:
     """What the trainer's modules write as they are imported is thrown away."""
     plain = Resolver(Trainer(train=lambda config, trial: None))
     if program.command:
@@ -95,7 +95,7 @@ def imported_trainer(
 
 
 def _libraries_first(program: Program) -> Iterator[str]:
-    """Those that the fork server can import, untraced, before any of the user's code would run."""
+    """Yields the libraries that the fork server can import before any of the user's code runs."""
     yield serve.__module__
     for name in program.leading_imports():
         if (top := name.partition(".")[0]) in HEAVY:

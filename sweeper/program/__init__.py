@@ -1,1 +1,1 @@
-"""The user's function or script: finding it, importing it, and reading its metrics."""
+"""This package finds the user's function or script, starts it, and reads its metrics."""

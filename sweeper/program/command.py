@@ -1,4 +1,4 @@
-"""An existing script as a trainer: run without a shell, its metrics read from what it prints."""
+"""A command runs an existing script without a shell, and reads metrics from what it prints."""
 
 import json
 import os
@@ -20,9 +20,9 @@ PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.-]*)\}")
 FROM_TRIAL = ("seed", "device", "dir", "cpus")
 SCRIPT = r"(?i)(?!-)[^=\s]+\.(py|sh|r|jl|js)"
 STARTED, ENDED = "sweeper: running", "sweeper: exit code 0"
-"""The lines around one attempt's output in its log."""
+"""These lines enclose one attempt's output in its log."""
 LEFT_OUT = "sweeper: output left out"
-"""Starts the line that marks a gap in a log."""
+"""This starts the line that marks a gap in a log."""
 SURPLUS = re.compile(r"unrecognized arguments:(.*)")  # argparse
 SWITCH_HINT = 'For a switch, put "{key}" alone in the command, and set the key to --switch or null'
 
@@ -37,7 +37,7 @@ class Command:
         return {name for argument in self.arguments for name in PLACEHOLDER.findall(argument)}
 
     def files(self, workdir: Path) -> list[Path]:
-        """The scripts that it names."""
+        """Lists the scripts that the command names."""
         named = (a for a in self.arguments if re.fullmatch(SCRIPT, a))
         own_program = [a for a in self.arguments[:1] if "/" in a and not Path(a).is_absolute()]
         fixed = (a for a in dict.fromkeys([*own_program, *named]) if not PLACEHOLDER.search(a))
@@ -58,17 +58,17 @@ class Command:
 
     @property
     def metrics(self) -> set[str]:
-        """Those that its patterns can read. Without patterns, only a run can tell."""
+        """Returns the metrics that its patterns read. Without patterns, only a run can tell."""
         return {name for pattern in self.patterns for name in compiled(pattern).groupindex}
 
     def line(self, config: Mapping[str, Any], **from_trial: object) -> list[str]:
-        """What is not given of the trial stays a placeholder."""
+        """Fills in the arguments. A value of the trial that is not given stays a placeholder."""
         values = {name: from_trial.get(name, f"{{{name}}}") for name in FROM_TRIAL}
         values |= {**config} | flatten(config)
         return [word for argument in self.arguments for word in _filled(argument, values)]
 
     def reread(self, log: Path) -> Trial | None:
-        """As if the last attempt in a log had run under these patterns. None if it broke off."""
+        """Reads a log's last attempt under these patterns. Returns None if it broke off."""
         trial, is_whole = None, False
         with suppress(OSError), log.open(encoding="utf-8", errors="replace") as lines:
             for line in lines:
@@ -88,7 +88,7 @@ class Command:
             trial.report(**metrics)
 
     def problem(self, exit_code: int, words: list[str], tail: Sequence[str]) -> str:
-        """Why a run failed that ended with this code and these last lines."""
+        """Says why a run failed, from its exit code and its last lines."""
         if not exit_code and self.patterns:
             return f"no line that it printed matches {' or '.join(self.patterns)}"
         if not exit_code:
@@ -114,5 +114,5 @@ def _word(value: Any) -> str:
 
 
 def _search_path() -> str:
-    """As in the user's shell, and then sweeper's own environment."""
+    """Returns the user's PATH, followed by sweeper's own environment."""
     return os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])

@@ -1,4 +1,4 @@
-"""The type that a trainer declares for its config, if it declares one."""
+"""This validates and builds configs of the type that a trainer declares, if it declares one."""
 
 import dataclasses
 import json
@@ -12,7 +12,7 @@ from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sweeper.errors import BadInput, BadSetting
-from sweeper.program.unread.layout import Layout, layout_of
+from sweeper.program.watched_config import WatchedConfig
 from sweeper.study import problems
 from sweeper.study.settings import is_within, nest
 
@@ -35,12 +35,12 @@ class ConfigType:
 
     def build(self, given: dict[str, Any]) -> Any:
         if self._adapter is None:
-            return nest(given)
+            return WatchedConfig(nest(given))
         extra = None if self._takes_extras else "forbid"
         return self._adapter.validate_python(nest(given), extra=extra)  # type: ignore[arg-type]
 
     def applicable(self, given: dict[str, Any]) -> tuple[dict[str, Any], Any]:
-        """The settings less those of another member of a union, and the config built from them."""
+        """Drops the settings of another member of a union, and builds the config from the rest."""
         while True:
             try:
                 return given, self.build(given)
@@ -62,10 +62,6 @@ class ConfigType:
             as_json = json.loads(adapter.dump_json(config, **options))
             config = _canonical(adapter.dump_python(config, **options), as_json)
         return json.loads(to_json(config, inf_nan_mode="constants", fallback=_name))
-
-    @cached_property
-    def layout(self) -> Layout:
-        return layout_of(self._adapter.core_schema) if self._adapter else Layout()
 
     @cached_property
     def keys(self) -> dict[str, Any]:
@@ -98,7 +94,7 @@ def _annotation(train: Callable[..., Any]) -> Any:
 
 
 def _canonical(value: Any, as_json: Any) -> Any:
-    """Sets in a fixed order, and floats as floats: pydantic leaves the default `lr: float = 1`."""
+    """Sorts sets, and makes floats of integers: pydantic leaves the default `lr: float = 1`."""
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
     if isinstance(value, dict) and isinstance(as_json, dict):
@@ -109,5 +105,5 @@ def _canonical(value: Any, as_json: Any) -> Any:
 
 
 def _name(value: Any) -> str:
-    """Unlike `repr`, holds no memory address."""
+    """Names a value without the memory address that `repr` would show."""
     return getattr(value, "__qualname__", None) or repr(value).partition(" at 0x")[0]

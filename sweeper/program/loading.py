@@ -1,4 +1,4 @@
-"""Importing a trainer into the process that was started for it."""
+"""The loader imports a trainer into the process that was started for it."""
 
 import multiprocessing.context
 import os
@@ -27,14 +27,14 @@ SET_BY_LIBRARIES = re.compile(r"KMP_|TORCHINDUCTOR_|CUDA_MODULE_|OPENBLAS_MAIN_|
 
 
 class Loader:
-    """Makes this process what `python` would be in the trainer's folder, and imports it there."""
+    """This makes the process what `python` would be in the trainer's folder."""
 
     def __init__(self, program: Program, root: str, on_torch: Callable[[], None] | None) -> None:
         """`root` is the program's, as this process sees it. `on_torch` follows torch's import."""
         self.program, self._root, self._on_torch = program, root, on_torch
         self._environment = _set_by_user()
         self._configured: set[str] = set()
-        """Libraries that were imported after the trainer had set variables, perhaps for them."""
+        """These libraries were imported after the trainer had set variables, perhaps for them."""
         sys.argv = [str(Path(root, program.file or program.module))]
         sys.path[:] = dict.fromkeys([root, *sys.path, *program.import_path])
         sys.path_importer_cache.clear()
@@ -92,14 +92,14 @@ class Loader:
 
 
 def module_files(names: list[str] | None = None) -> list[str]:
-    """Of these modules, or of all that have been imported."""
+    """Returns the files of these modules, or of all that have been imported."""
     modules = map(sys.modules.get, list(sys.modules) if names is None else names)
     files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
     return [file for file in files if isinstance(file, str) and file.startswith("/")]
 
 
-def own_traceback(error: BaseException) -> str:
-    """The traceback from the user's first frame on."""
+def user_traceback(error: BaseException) -> str:
+    """Formats a traceback from the user's first frame on."""
     ours = f"{Path(__file__).parents[1]}/"
     frames = traceback.TracebackException.from_exception(error)
     while len(frames.stack) > 1 and (

@@ -1,4 +1,4 @@
-"""Reading metrics from the lines that a script prints."""
+"""These functions read metrics from the lines that a script prints."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The program that a study runs. Finding it runs none of its code."""
+"""This finds the program that a study runs, without running any of its code."""
 
 import ast
 import os
@@ -19,35 +19,35 @@ from sweeper.study.load import LoadedStudy
 @dataclass(frozen=True, kw_only=True)
 class Program:
     root: Path
-    """The folder from which a function's module is imported, or a command's workdir."""
+    """A function's module is imported from this folder. For a command it is the workdir."""
     module: str = ""
     file: str | None = None
-    """The module's file in that folder, if the study names a file."""
+    """This is the module's file in that folder, if the study names a file."""
     attribute: str = ""
-    """The name of the function or the `Trainer`."""
+    """This names the function or the `Trainer`."""
     command: Command | None = None
     is_installed: bool = False
     """A package offers it by name."""
     import_path: tuple[str, ...] = ()
-    """The driver's `sys.path`, to which a notebook may have added."""
+    """This is the driver's `sys.path`, to which a notebook may have added."""
 
     @property
     def identity(self) -> object:
-        """What it adds to a run's key."""
+        """Returns what the program adds to a run's key."""
         if self.command:
             return [self.command.arguments, self.command.patterns]
         return [self.module, self.attribute]
 
     @property
     def source(self) -> Path:
-        """The folder or the file that holds its own code."""
+        """Returns the folder or the file that holds its own code."""
         if self.root.name in ("site-packages", "dist-packages") or self.is_installed:
             top = self.root / self.module.partition(".")[0]
             return top if top.is_dir() else top.with_suffix(".py")
         return self.root
 
     def leading_imports(self) -> Iterator[str]:
-        """The modules that its file imports before it does anything else."""
+        """Yields the modules that its file imports before it does anything else."""
         with suppress(OSError, SyntaxError, ValueError):
             for node in ast.parse((self.root / (self.file or "")).read_bytes()).body:
                 match node:

@@ -1,5 +1,5 @@
-"""What planning asks of a trainer. It is answered in a process of its own, so that importing the
-trainer leaves the driver, or a notebook, as it was."""
+"""The resolver answers the planner's questions about a trainer. It has a process of its own, so
+that importing the trainer leaves the driver, or a notebook, as it was."""
 
 import os
 from collections.abc import Mapping
@@ -10,15 +10,15 @@ from typing import Any
 
 from sweeper.errors import BadInput
 from sweeper.program.config_type import ConfigType
-from sweeper.program.loading import Loader, module_files, own_traceback
+from sweeper.program.loading import Loader, module_files, user_traceback
 from sweeper.program.program import Program
-from sweeper.program.unread.watch import Watch
+from sweeper.program.watched_config import unread_keys
 from sweeper.trainer import Input, Trainer, Validator
 
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
-    """The parts of a `Trainer` that are data, and what importing it showed."""
+    """This holds the parts of a `Trainer` that are data, and what importing it showed."""
 
     is_plain: bool = True
     """It has an untyped config and no hooks, so there is nothing more to ask it."""
@@ -26,31 +26,31 @@ class Description:
     declares_inputs: bool = False
     float_keys: frozenset[str] = frozenset()
     varying: frozenset[str] | None = None
-    """That of its `Fusing`."""
+    """These are the `varying` keys of its `Fusing`."""
     reusable: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     oracle_metrics: frozenset[str] = frozenset()
     task_keys: frozenset[str] = frozenset()
     validators: Mapping[str, Validator] = field(default_factory=dict)
     modules: tuple[str, ...] = ()
-    """The files that importing it brought in."""
+    """Importing the trainer loaded these files."""
     preloadable: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Resolution:
     given: dict[str, Any]
-    """Flat, as the study sets it, less the keys that do not apply."""
+    """These are the study's settings under dotted keys, less those that do not apply."""
     config: dict[str, Any]
-    """Nested, with the defaults filled in."""
+    """This is nested, and has the defaults filled in."""
     inputs: dict[str, tuple[str, str]]
-    """The digest and the description of each of `Trainer.inputs`."""
+    """This holds the digest and the description of each of `Trainer.inputs`."""
     read_for_inputs: frozenset[str]
-    """The keys that `Trainer.inputs` read. They have had their effect before a run starts."""
+    """`Trainer.inputs` read these keys, so they have had their effect before a run starts."""
     stages: dict[str, frozenset[str]]
     group_kind: str | None
     group_limits: dict[str, int]
-    """By device."""
+    """This holds the largest useful group on each device."""
 
 
 class Resolver:
@@ -77,7 +77,9 @@ class Resolver:
     def resolve(self, settings: dict[str, Any]) -> Resolution:
         trainer, fusing = self.trainer, self.trainer.fusing
         given, typed = self.config_type.applicable(settings)
-        inputs, read = self._declared_inputs(given)
+        unread = frozenset(unread_keys(typed))
+        inputs = dict(trainer.inputs(typed)) if trainer.inputs else {}
+        read = unread.difference(unread_keys(typed))
         self._inputs |= {data.digest: data for data in inputs.values()}
         kind = fusing.kind(typed) if fusing else None
         stages = trainer.stages(typed) if trainer.stages else {}
@@ -94,15 +96,6 @@ class Resolver:
     def prepare(self, digest: str) -> Path:
         return self._inputs[digest].prepare().absolute()
 
-    def _declared_inputs(self, given: dict[str, Any]) -> tuple[dict[str, Input], frozenset[str]]:
-        if self.trainer.inputs is None:
-            return {}, frozenset()
-        with Watch(self.config_type) as watch:
-            watched = watch.build(given)
-            (before,) = watch.unread()
-            inputs = dict(self.trainer.inputs(watched))
-        return inputs, frozenset(before).difference(*watch.unread())
-
 
 def serve(program: Program, root: str, workdir: Path, channel: Connection) -> None:
     """Each answer is a value, or the `BadInput` to raise."""
@@ -112,7 +105,7 @@ def serve(program: Program, root: str, workdir: Path, channel: Connection) -> No
     except BadInput as error:
         return channel.send(error)
     except (Exception, SystemExit) as error:
-        return channel.send(BadInput(f"importing it failed:\n{own_traceback(error)}"))
+        return channel.send(BadInput(f"importing it failed:\n{user_traceback(error)}"))
     modules, preloadable = tuple(module_files()), tuple(loader.preloadable())
     channel.send(resolver.describe(modules=modules, preloadable=preloadable))
     while True:
@@ -125,5 +118,5 @@ def serve(program: Program, root: str, workdir: Path, channel: Connection) -> No
         except OSError as error:
             answer = BadInput(f"cannot read {error.filename}: {error.strerror}")
         except Exception as error:
-            answer = BadInput(f"the trainer failed on a config:\n{own_traceback(error)}")
+            answer = BadInput(f"the trainer failed on a config:\n{user_traceback(error)}")
         channel.send(answer)

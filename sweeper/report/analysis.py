@@ -19,11 +19,11 @@ from sweeper.report.stats import ablation
 from sweeper.report.stats.ranking import rank
 from sweeper.report.stats.scores import SIGN, by_seed, merit, summarise
 from sweeper.report.stats.validators import choices
-from sweeper.report.text import Digits, count, joined
 from sweeper.search.pareto import non_dominated
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.study.search_block import Objective
+from sweeper.text import Digits, count, joined
 
 type Seeds = Literal["study", "fresh", "final"]
 """Every cell has the `study` seeds, and a search confirms its top points on `fresh` ones. The
@@ -168,6 +168,20 @@ class Analysis:
         searched, variants = self.search.space if self.search else {}, self.study.all_variants
         keys = chain(searched, *variants.values(), *map(self._keys_of, self.study.grid))
         return list(dict.fromkeys(keys))
+
+    def changes_no_curve(self, axis: str) -> bool:
+        """Tells whether runs differ only on this axis, and all that do so reported the same."""
+        runs = self.values(self.metric.name).dropna()
+        others = self.places.drop(columns=axis).loc[runs.index]
+        keys = [own.to_numpy() for _, own in (*others.items(), ("", runs.seed))]
+        groups = runs.groupby(keys)
+        if not groups.run_id.nunique().gt(1).any() or groups.value.nunique().gt(1).any():
+            return False
+
+        def reports(run_id: str) -> str:  # As text, NaN equals NaN.
+            return repr([step | {"seconds": 0} for step in self.records[run_id].curve])
+
+        return all(len(set(map(reports, own))) == 1 for _, own in groups.run_id)
 
     def _keys_of(self, axis: str) -> list[str]:
         values = self.study.grid[axis]

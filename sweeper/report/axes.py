@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
-from sweeper.report.text import distinct_settings, is_number, joined, printable, setting
 from sweeper.store.plan import Plan
+from sweeper.text import distinct_settings, is_number, joined, printable, setting
 
 VARIANT = "variant"
 NOT_SWEPT = -1

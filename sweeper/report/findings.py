@@ -10,9 +10,9 @@ from sweeper.report import notes
 from sweeper.report.analysis import Analysis
 from sweeper.report.entries import pictured_runs
 from sweeper.report.stamp import mixtures, outdated, unfinished_search
-from sweeper.report.text import count, is_number, joined, listing, p_value, printable
 from sweeper.study.report_block import RUN_FILES, MetricEntry, RunFigure
 from sweeper.study.settings import flatten, is_within
+from sweeper.text import count, is_number, joined, listing, p_value, printable
 
 NEAR_BOUND = 0.02
 """This share of a search range, at each end, counts as its edge."""
@@ -52,17 +52,26 @@ def _progress(analysis: Analysis) -> Iterator[str]:
         rest = ", ".join(f"{number:,} {status}" for status, number in others.items())
         yield f"{len(analysis.finished):,} of {count(len(statuses), 'run')} finished; {rest}."
     yield from unfinished_search(analysis.plan)
+    yield from _ineffective_settings(analysis)
+    asked = (entry.settings for entry in analysis.study.report)
+    shown = [each.metric for each in asked if isinstance(each, MetricEntry) and each.metric]
+    yield from notes.unreported(analysis, [*analysis.modes, *shown])
+
+
+def _ineffective_settings(analysis: Analysis) -> Iterator[str]:
     ignored = {key for record in analysis.finished for key in record.unread}
+    idle = list(analysis.study.grid)
     for key in analysis.varied_keys:  # One that the trainer never looks at is usually misspelt.
         if any(is_within(key, each) for each in ignored) and all(
             any(is_within(key, each) for each in record.unread)
             for record in analysis.finished
             if any(is_within(own, key) for own in flatten(record.config))
         ):
+            idle = [axis for axis in idle if axis != key]
             yield f"No finished run read the setting {key!r}, so varying it changed nothing."
-    asked = (entry.settings for entry in analysis.study.report)
-    shown = [each.metric for each in asked if isinstance(each, MetricEntry) and each.metric]
-    yield from notes.unreported(analysis, [*analysis.modes, *shown])
+    for axis in filter(analysis.changes_no_curve, idle):
+        name = analysis.label(axis)
+        yield f"Every value of {name} gave the same curves, so it may have no effect."
 
 
 def _comparisons(analysis: Analysis) -> Iterator[str]:

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from sweeper.report.axes import VARIANT
-from sweeper.report.text import is_number, setting
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.study.schema import Study
+from sweeper.text import is_number, setting
 
 
 def result_of(record: Record | None, study: Study) -> tuple[str, str | None, dict[str, float]]:

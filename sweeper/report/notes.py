@@ -9,7 +9,7 @@ import pandas as pd
 
 from sweeper.report.analysis import Analysis
 from sweeper.report.stats.inference import MOST_SEEDS
-from sweeper.report.text import BETTER, TIED, Digits, count, joined, printable
+from sweeper.text import BETTER, TIED, Digits, count, joined, printable
 
 FEW_SEEDS = 4
 NON_ADAPTIVE_SAMPLERS = ("random", "qmc")

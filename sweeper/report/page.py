@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from sweeper.report.text import SUBSCRIPT
+from sweeper.text import SUBSCRIPT
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("sweeper.report"),

@@ -7,9 +7,8 @@ import pandas as pd
 
 from sweeper.report.analysis import Analysis
 from sweeper.report.tables.table import Column, Table
-from sweeper.report.text import count, joined, listing
 from sweeper.store.record import error_kind
-from sweeper.study.duration import format_duration
+from sweeper.text import count, format_duration, joined, listing
 
 
 def failures(analysis: Analysis) -> list[dict[str, Any]]:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from sweeper.report.frames import is_oracle_search
-from sweeper.report.text import count, listing, printable
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
+from sweeper.text import count, listing, printable
 
 
 def stamp(plan: Plan, done: list[Record], seeds: str | None = None) -> list[str]:

@@ -9,7 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from sweeper.report.tables.table import Table, wrapped
-from sweeper.report.text import listing, printable
+from sweeper.text import listing, printable
 
 MOST_CELLS = 100
 MOST_ROWS = 40

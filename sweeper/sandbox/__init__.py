@@ -1,1 +1,1 @@
-"""A process that sees the project as a fresh copy, and whose reads are observed."""
+"""This package gives a run a process that sees a fresh copy of the project, and traces it."""

@@ -1,4 +1,4 @@
-"""What each of a run's system calls does: where its path leads, and what is recorded of it."""
+"""This handles a run's system calls: it redirects their paths, and records what they read."""
 
 import ctypes
 import errno
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_dir
 
-from sweeper.dependencies.recorder import Recorder, any_above
+from sweeper.dependencies.recorder import Recorder, is_within_any
 from sweeper.dependencies.zones import INSTALLED, Zone, is_below
 from sweeper.sandbox.datasets_cache import DatasetsCache
 from sweeper.sandbox.hook.sitecustomize import PREFIX
@@ -37,9 +37,9 @@ class Target(NamedTuple):
     path: str
     zone: Zone
     is_relative: bool
-    """Whether it was reached from the working folder. What is written there is the run's own."""
+    """It was reached from the working folder, so what is written there is the run's own."""
     from_workdir: bool
-    """The same, unless a link to an absolute path lay on the way."""
+    """This is the same, unless a link to an absolute path lay on the way."""
 
 
 class Access:
@@ -55,13 +55,13 @@ class Access:
         self.overlay, self.recorder, self.outside, self.writer = overlay, recorder, outside, writer
         self.journal, self.project = recorder.journal, recorder.project
         self.problem: str | None = None
-        """Why the run's result cannot be trusted."""
+        """This says why the run's result cannot be trusted."""
         self.has_reported = False
         self._bytecode = realpath(f"{user_cache_dir('sweeper')}/bytecode")
         self._temporary = realpath(tempfile.gettempdir())
         self._exempt: dict[str, bool] = {}
         self._plain_folders: set[str] = set()
-        """Looked up before, as `realpath` does with every folder on the way to a file."""
+        """These were looked up before, as `realpath` does with every folder above a file."""
         self._listed_at_start: dict[int, list[Target]] = {}
         self._programs: dict[int, str] = {}
         self._looked_up: dict[str, Target] = {}
@@ -123,7 +123,7 @@ class Access:
         return None if places == wholes else places
 
     def _passes(self, path: str, op: Op, flags: int) -> bool:
-        """Answers most calls at once, since most are a Python's for its installed packages."""
+        """Answers most calls at once, since most are for Python's installed packages."""
         if path[0] != "/" or "/.." in path:
             return False
         if path.startswith(PREFIX):
@@ -176,7 +176,7 @@ class Access:
                 self._record("links", Target(link, Zone.PROJECT, is_relative, from_workdir))
             from_workdir = from_workdir and not os.readlink(found or link).startswith("/")
         zone = self._zone(path)
-        if zone is Zone.EXEMPT and is_relative and any_above(path, self.journal["created"]):
+        if zone is Zone.EXEMPT and is_relative and is_within_any(path, self.journal["created"]):
             zone = Zone.PROJECT  # an environment that the run itself is making
         return Target(path, zone, is_relative, from_workdir)
 
@@ -185,7 +185,7 @@ class Access:
 
     def _find(self, target: Target) -> str | None:
         is_common = target.zone in (Zone.EXEMPT, Zone.SHARED)
-        if is_common and not any_above(target.path, self.overlay.moved):
+        if is_common and not is_within_any(target.path, self.overlay.moved):
             return target.path if lexists(target.path) else None
         return self.overlay.find(target.path)
 
@@ -198,7 +198,7 @@ class Access:
             return
         if not target.is_relative and kind == "lookups" and self._leads_to_own(target.path):
             return
-        is_moved = any_above(target.path, self.overlay.moved)
+        is_moved = is_within_any(target.path, self.overlay.moved)
         # Loggers ask git for the state of the whole repository, which no result depends on.
         if self._program() != "git":
             place = self.overlay.original(target.path) if is_moved else None
@@ -295,7 +295,7 @@ class Access:
                 self.recorder.add_import_folder(path, is_relative)
 
     def _is_importing(self) -> bool:
-        """Whether the folder that the thread opened last is one that Python imports from."""
+        """Tells whether the folder that the thread opened last is on Python's import path."""
         return self._opens_since_import.get(self._thread) == 1
 
     def _create(self, target: Target, _: int) -> str:
@@ -314,7 +314,7 @@ class Access:
             return self._missing(target)
         if self._writes_in_place(target, found):
             return found
-        own = self.overlay.stand_in(target.path)
+        own = self.overlay.placeholder_for(target.path)
         is_folder = stat.S_ISDIR(os.lstat(own).st_mode)
         if is_folder == bool(flags & AT_REMOVEDIR) and not (is_folder and os.listdir(own)):
             self.overlay.hide(target.path)
@@ -329,7 +329,7 @@ class Access:
         if (place := self._find(new)) is None:
             place = self._new(new, os.O_DIRECTORY * isdir(source))
         elif not self._writes_in_place(new, place):
-            place = overlay.stand_in(new.path)
+            place = overlay.placeholder_for(new.path)
             self.journal.add("replaced", new.path)
             self._forget_origin(new.path)
         if not self._writes_in_place(old, source):
@@ -359,12 +359,12 @@ class Access:
         return self.overlay.create(target.path)
 
     def _writes_in_place(self, target: Target, found: str | None, flags: int = 0) -> bool:
-        """Whether a change goes to the real path. Otherwise it goes to the run's own folder."""
+        """Tells whether a change goes to the real path, and not to the run's own folder."""
         path, zone = target.path, target.zone
         self.journal.start_writing()
         if zone is Zone.SHARED and self.overlay.find(dirname(path)):
             os.makedirs(dirname(path), exist_ok=True)  # on a node that lacks the project
-        if any_above(path, self.journal["hidden"]):
+        if is_within_any(path, self.journal["hidden"]):
             return False
         if zone is Zone.EXEMPT or (found != path and (found or not isdir(dirname(path)))):
             return zone is Zone.EXEMPT

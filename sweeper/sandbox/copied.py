@@ -1,4 +1,4 @@
-"""The working folder of a run that cannot be traced: a copy of the project, all of which counts."""
+"""A run that cannot be traced works in a copy of the project, and depends on all of it."""
 
 import filecmp
 import os
@@ -9,13 +9,13 @@ from contextlib import suppress
 from os.path import dirname, isdir, isfile, lexists, realpath
 
 from sweeper.dependencies.project import FILE, FOLDER
-from sweeper.dependencies.recorder import UNSTABLE, Recorder, any_above
+from sweeper.dependencies.recorder import UNSTABLE, Recorder, is_within_any
 from sweeper.dependencies.zones import Zone, is_below
 from sweeper.sandbox.declared import DeclaredCopy, TooLarge, refuse_too_large
 from sweeper.sandbox.folder import Folder
 from sweeper.sandbox.overlay import LARGE_FILE, version_of
 from sweeper.store.content import digest_of
-from sweeper.store.runs import is_sweepers
+from sweeper.store.runs import is_made_by_sweeper
 
 MOST_FILES = 20_000
 TOO_MANY = (
@@ -40,7 +40,7 @@ class CopiedFolder(Folder):
         self._declared = {path: path for path in project.untracked} | dict(inputs)
         self._copies: dict[str, DeclaredCopy] = {}
         self._common = {path: path for path in project.shared}
-        """The paths that are links to the original."""
+        """These paths are links to the original."""
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._made: dict[str, tuple[int, ...]] = {}
@@ -139,8 +139,8 @@ class CopiedFolder(Folder):
         if not is_inside and (path in project.absolute or path in resolved):
             return  # an absolute path leads to the original, whatever the run's folder holds
         holds_project = any(is_below(folder, path) for folder in self._folders)
-        is_copied = holds_project or (place == path and any_above(path, self._copies))
-        if not self._folders or self._is_linked(path) or any_above(path, project.shared):
+        is_copied = holds_project or (place == path and is_within_any(path, self._copies))
+        if not self._folders or self._is_linked(path) or is_within_any(path, project.shared):
             self._common[path] = place
         elif is_copied or realpath(dirname(own)) != dirname(own):  # or lies behind a link
             return
@@ -148,7 +148,7 @@ class CopiedFolder(Folder):
 
             def is_common(inner: str) -> bool:
                 original = path + inner.removeprefix(place)
-                if dirname(original) == project.results and is_sweepers(original):
+                if dirname(original) == project.results and is_made_by_sweeper(original):
                     return True
                 if self._is_linked(original):
                     self._common[original] = inner
@@ -164,7 +164,7 @@ class CopiedFolder(Folder):
         project, own = self.project, self.path + path
         if os.path.islink(own) and not os.path.exists(own):  # to an earlier worker's copy
             os.unlink(own)
-        if lexists(own):  # the run is going on after an interruption
+        if lexists(own):  # the run is resuming
             if os.path.isfile(source) and filecmp.cmp(own, source, shallow=False):
                 self._note_made(path)  # comparing it has made it count as read
             return
@@ -187,7 +187,7 @@ class CopiedFolder(Folder):
             self._stored_versions[os.readlink(own)] = version_of(realpath(own))
 
     def _stored_copy(self, path: str) -> str:
-        """One for each worker. A link to the original would be a way to overwrite it."""
+        """Makes one copy for each worker. A link to the original would be a way to overwrite it."""
         stored = f"{self._stored}/{digest_of([path, version_of(realpath(path))])[:16]}"
         if not lexists(copy := f"{stored}/{path.rpartition('/')[2]}"):
             os.makedirs(stored, exist_ok=True)
@@ -203,7 +203,7 @@ class CopiedFolder(Folder):
 
 
 def _records_access_times(folder: str) -> bool:
-    """A file system that is mounted with noatime does not."""
+    """Tests the file system, which keeps no access times if it is mounted with noatime."""
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         file.write(b".")
         os.utime(file.fileno(), (0, 1))

@@ -1,4 +1,4 @@
-"""The entries in the cache of Hugging Face's `datasets` that only one run can find.
+"""This removes the entries in Hugging Face's `datasets` cache that only one run can find.
 
 The library keys an entry on the absolute paths of its data files. For a relative path that leads
 through the run's working folder, so the entry is of no use once the run has ended. Showing all runs
@@ -15,7 +15,7 @@ from sweeper.store.content import bytes_digest
 from sweeper.store.files import remove_tree
 
 LOCAL_ENTRY = re.compile(r"(.*)/(?![^/]*___)[^/]+/[^/]+/[\d.]+/(?:[0-9a-f]{16}|[0-9a-f]{64})")
-"""CACHE/BUILDER/CONFIG/VERSION/HASH. One from the Hub has a namespace, or a commit as its hash."""
+"""This matches CACHE/BUILDER/CONFIG/VERSION/HASH. The Hub's have a namespace, or a commit hash."""
 ARCHIVES = (".gz", ".zip", ".zst", ".bz2", ".xz", ".lz4", ".tar", ".tgz", ".7z", ".rar")
 
 

@@ -1,4 +1,4 @@
-"""The copy that an untraced run gets of a folder under `inputs` or `untracked`.
+"""An untraced run gets a copy of each folder under `inputs` or `untracked`.
 
 A link to the original would be a way to overwrite it. So each worker makes one copy and moves it
 from one run's folder to the next, and what a run has changed stays with that run.
@@ -22,7 +22,7 @@ NO_ROOM = (
 FOLDER = (0, 0, stat.S_IFDIR)
 
 type Version = tuple[int, int, int]
-"""A size, a time and a mode, all of which a copy keeps."""
+"""A copy keeps all of these: a size, a time and a mode."""
 
 
 class TooLarge(Exception):

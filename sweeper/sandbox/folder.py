@@ -1,4 +1,4 @@
-"""A run's working folder from start to finish, whether the run is traced or works in a copy."""
+"""These classes manage a run's working folder, whether the run is traced or works in a copy."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from contextlib import suppress
 from os.path import dirname, isdir, isfile, islink, lexists, relpath
 
 from sweeper.dependencies.project import ABSENT, shown, tree_digest
-from sweeper.dependencies.recorder import Recorder, any_above
+from sweeper.dependencies.recorder import Recorder, is_within_any
 from sweeper.dependencies.source import digest_for
 from sweeper.dependencies.zones import is_below
 from sweeper.sandbox.access import Access
@@ -30,7 +30,7 @@ class Folder(ABC):
 
     handler: Handler | None = None
     problem: str | None = None
-    """Why the run's result cannot be trusted."""
+    """This says why the run's result cannot be trusted."""
 
     def __init__(self, path: str, recorder: Recorder) -> None:
         self.path, self.recorder, self.project = path, recorder, recorder.project
@@ -46,27 +46,27 @@ class Folder(ABC):
 
     @abstractmethod
     def files_read(self) -> dict[str, bool]:
-        """The user's files that the finished run read, and whether it may have looked for each."""
+        """Maps each of the user's files that the run read to whether it may have looked for it."""
 
     @abstractmethod
     def output_paths(self) -> set[str]:
-        """The paths that the finished run created, or would have created had they been missing."""
+        """Returns the paths that the run created, or would have created had they been missing."""
 
     @abstractmethod
     def has_read_back(self, path: str) -> bool:
-        """Whether the run was seen to read a file that it wrote, as it does a download."""
+        """Tells whether the run read a file that it wrote, as it does a download."""
 
     def listed(self) -> frozenset[str]:
-        """The folders that the run may have listed."""
+        """Returns the folders that the run may have listed."""
         listings = self.recorder.journal["listings"]
         return frozenset(self.project.path_of(name) for name in listings if listings[name])
 
     def seen_as(self, path: str) -> str:
-        """The path by which the run reaches its version of a file of the project."""
+        """Returns the path by which the run reaches its version of a file of the project."""
         return path
 
     def follow(self, earlier: Folder) -> None:
-        """The same process goes on here, with whatever it has read there."""
+        """Takes over what a reused process has read in its earlier folder."""
         self.recorder.follow(earlier.recorder)
 
     def note_report(self) -> None:  # noqa: B027
@@ -125,11 +125,11 @@ class TracedFolder(Folder):
         self.problem, journal = self._access.problem, self.recorder.journal
         removed, replaced = journal["removed"], journal["replaced"]
         for path in self.recorder.paths_read if removed or replaced else ():
-            is_changed = path in replaced or any_above(path, removed)
+            is_changed = path in replaced or is_within_any(path, removed)
             if is_changed and not journal["only measured"].get(path):
                 self._refuse_rewritten(path, self.path + path)
         self.overlay.tidy()
-        self.recorder.look_again()
+        self.recorder.check_unchanged()
         for path in self._downloads():
             name = self.project.name_of(path, from_workdir=True)
             journal.add("downloads", name, tree_digest(self.path + path))
@@ -151,7 +151,7 @@ class TracedFolder(Folder):
         return path in self.recorder.journal["read back"]
 
     def _downloads(self) -> set[str]:
-        """The topmost paths that the run missed, then made, and read before its first report."""
+        """Finds the topmost paths that the run missed, made, and read before its first report."""
         journal = self.recorder.journal
         if not (read_back := self.recorder.read_back("read back")):
             return set()
@@ -168,7 +168,7 @@ class TracedFolder(Folder):
 
 
 def collected_place(files: str, workdir: str, path: str) -> str:
-    """Where `Folder.collect` puts what a run wrote at that path."""
+    """Says where `Folder.collect` puts what a run wrote at that path."""
     return files + path[len(workdir) :] if is_below(path, workdir) else f"{files}/outside{path}"
 
 

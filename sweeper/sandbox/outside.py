@@ -1,4 +1,4 @@
-"""Which run made each file that lies outside the project, where all runs see it.
+"""This records which run made each file outside the project, where all runs see it.
 
 Without this, runs that save to one absolute path and read it back would score each other's model.
 """
@@ -13,19 +13,19 @@ from typing import NamedTuple
 from sweeper.store.claims import locked
 
 CREATED_WITHIN = 5
-"""The seconds between claiming a path and its being there."""
+"""A claimed path may take this many seconds to appear."""
 
 
 class Writer(NamedTuple):
     study: str
     key: str
-    """Is the same when a run is trained again on other code."""
+    """It stays the same when a run is trained again on other code."""
     start: str
-    """Tells apart such trainings. It stays the same when one goes on after an interruption."""
+    """This tells such trainings apart. It stays the same when one is resumed."""
 
 
 class OutsideFiles:
-    """A line a claim, in one file that the workers of a results folder share."""
+    """Each claim is a line in one file, which the workers of a results folder share."""
 
     def __init__(self, file: Path) -> None:
         self._file, self._position = file, 0
@@ -34,7 +34,7 @@ class OutsideFiles:
     def writer_of(self, path: str) -> Writer | None:
         with suppress(FileNotFoundError):
             if self._file.stat().st_size > self._position:
-                self._read_on()
+                self._read_new_lines()
         return self._claims[path][0] if path in self._claims else None
 
     def claim(self, path: str, writer: Writer) -> bool:
@@ -56,7 +56,7 @@ class OutsideFiles:
             with self._file.open("a") as file:
                 file.write(json.dumps([path, time.time(), *writer]) + "\n")
 
-    def _read_on(self) -> None:
+    def _read_new_lines(self) -> None:
         with self._file.open("rb") as file:
             file.seek(self._position)
             for line in (line for line in file if line.endswith(b"\n")):

@@ -1,4 +1,4 @@
-"""A run's working folder, laid over the project as a union file system would be.
+"""The overlay lays a run's working folder over the project, as a union file system would.
 
 The folder mirrors the file system from its root and holds only what the run has written. Any other
 path leads to the original, so nothing is copied to start a run. Paths in arguments are the
@@ -15,7 +15,7 @@ from os.path import dirname, isdir, islink, lexists
 
 from sweeper.dependencies.journal import Journal
 from sweeper.dependencies.project import Project
-from sweeper.dependencies.recorder import any_above
+from sweeper.dependencies.recorder import is_within_any
 from sweeper.dependencies.zones import is_below
 from sweeper.store.content import digest_of
 
@@ -37,7 +37,7 @@ class Overlay:
         """`moved` says where files are that this node has in another place than the project."""
         self.project, self.folder, self.journal, self.moved = project, folder, journal, moved
         self.aliases = [folder]
-        """The working folders whose paths the process may hold."""
+        """The process may hold paths in these working folders."""
         self._pinned, self._spares = f"{scratch}/pinned", f"{scratch}/spares"
         self._copies: dict[str, tuple[str, tuple[int, ...]]] = {}
         self._originals: dict[str, str] = {}
@@ -48,7 +48,7 @@ class Overlay:
             self._note_change(path)
 
     def unalias(self, path: str) -> tuple[str, bool]:
-        """The original's path for one that the process holds, and whether it is a run's own."""
+        """Returns the original of a path that the process holds, and whether it is a run's own."""
         for alias in (*self.aliases, self._pinned):
             if is_below(path, alias):
                 return path[len(alias) :], alias != self._pinned
@@ -58,7 +58,7 @@ class Overlay:
         return path, False
 
     def resolve(self, path: str, follow: bool) -> tuple[str, tuple[str, ...]]:
-        """The path without dots and symbolic links, and the links that were followed."""
+        """Returns the path without dots and symbolic links, and the links that were followed."""
         folder, _, name = path.rpartition("/")
         if folder not in self._resolved:
             self._resolved[folder] = self._walk("", folder, (), follow=True)
@@ -66,7 +66,7 @@ class Overlay:
         return self._walk(start, name, links, follow)
 
     def find(self, path: str) -> str | None:
-        """Where the path's content is. A folder whose listing differs from disk is the run's."""
+        """Says where the content is. A folder whose listing differs from disk is the run's."""
         own = self.folder + path
         state = _state(own)
         if state and not stat.S_ISDIR(state.st_mode):
@@ -77,7 +77,7 @@ class Overlay:
         return original or (own if state else None)
 
     def original(self, path: str) -> str | None:
-        if (removed := self.journal["removed"]) and any_above(path, removed):
+        if (removed := self.journal["removed"]) and is_within_any(path, removed):
             return None
         for start, place in self.moved.items():
             if is_below(path, start):
@@ -105,7 +105,7 @@ class Overlay:
         """Gives the run's folder a placeholder for each original, so that listing it shows both."""
         if not (original := self.original(path)):
             return
-        names = set(os.listdir(original)) if any_above(path, self.moved) else set()
+        names = set(os.listdir(original)) if is_within_any(path, self.moved) else set()
         names |= self.project.names_in(path)
         for moved in (*self.moved, *self._above_moved):
             names |= {moved.rpartition("/")[2]} if moved.rpartition("/")[0] == path else set()
@@ -125,12 +125,12 @@ class Overlay:
         return self.nowhere(path)
 
     def nowhere(self, path: str) -> str:
-        """For a path that is not there, one at which a call fails for the same reason."""
+        """For a missing path, returns one at which a call fails for the same reason."""
         above = next(filter(None, map(self.find, _folders_above(path))), "/")
         return self.folder + path if isdir(above) else f"{above}/below"
 
     def take(self, path: str, content: bool = True) -> str:
-        """The run's own version of something that exists, copied from the original if need be."""
+        """Returns the run's own version of a path, copied from the original if need be."""
         own, original = self.folder + path, self.original(path)
         if not original or (_state(own) and not isdir(own)):
             return own
@@ -161,8 +161,8 @@ class Overlay:
                 self.take_whole(f"{path}/{name}")
         return own
 
-    def stand_in(self, path: str) -> str:
-        """Something of the run's own on which removing or replacing the path can act."""
+    def placeholder_for(self, path: str) -> str:
+        """Returns a placeholder that the run can remove or replace instead of the original."""
         self.own_folder(path.rpartition("/")[0])
         if not lexists(own := self.folder + path):
             self._hold_place(path)
@@ -220,7 +220,7 @@ class Overlay:
     def _lists_as_on_disk(self, path: str, original: str) -> bool:
         if path not in self._is_as_on_disk:
             project = self.project
-            if islink(original) or any_above(path, self.moved):
+            if islink(original) or is_within_any(path, self.moved):
                 same = True
             elif original != (path or "/") or path in (project.results, dirname(project.results)):
                 same = False
@@ -243,7 +243,7 @@ class Overlay:
                 os.close(os.open(self.folder + path, os.O_CREAT, 0))
 
     def _unpinned(self, path: str) -> str:
-        """A file with the snapshot's content, for one that the disk no longer has."""
+        """Writes the snapshot's version of a file that the disk no longer has."""
         if not lexists(copy := self._pinned + path):
             content, mode = self.project.snapshot.files[path]
             os.makedirs(dirname(copy), exist_ok=True)
@@ -256,7 +256,7 @@ class Overlay:
 
 
 def _state(own: str) -> os.stat_result | None:
-    """None for a placeholder, which is an empty file without permissions or a marked link."""
+    """Returns None for a placeholder: an empty file without permissions, or a marked link."""
     try:
         state = os.lstat(own)
     except OSError:

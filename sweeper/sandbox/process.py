@@ -1,4 +1,4 @@
-"""Starting a process from the fork server, traced if the system allows it."""
+"""These classes start a process from the fork server, and trace it if the system allows."""
 
 import os
 import pickle
@@ -12,7 +12,6 @@ from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import sweeper
 from sweeper.sandbox.server import probe
 from sweeper.sandbox.tracer import Handler, Tracer
 
@@ -26,7 +25,7 @@ class Process:
     def __init__(self, channel: Connection, control: Connection, tracer: Tracer | None) -> None:
         self.channel, self.tracer = channel, tracer
         self.control = control
-        """Can be read once the process has ended."""
+        """This can be read once the process has ended."""
         self.exit_code: int | None = None
 
     def wait(self) -> int:
@@ -49,12 +48,12 @@ class Process:
 
 
 class ForkServer:
-    """It has one process at a time."""
+    """A server runs one process at a time."""
 
     def __init__(self, environment: Mapping[str, str], scratch: Path) -> None:
         self.environment, self._scratch = environment, scratch
         ours, theirs = socket.socketpair()
-        home = str(Path(sweeper.__file__).parents[1])
+        home = str(Path(__file__).parents[2])
         server = [sys.executable, "-Pc", SERVE, str(theirs.fileno()), home]
         with theirs:
             # A Ray worker kills its children when it ends. The shell takes that blow, and the
@@ -96,7 +95,7 @@ class ForkServer:
 
     @cached_property
     def can_trace(self) -> bool:
-        """Tries it, since containers, debuggers and file systems each have ways to prevent it."""
+        """Tries tracing, since containers, debuggers and file systems can each prevent it."""
         if sys.platform != "linux" or platform.machine() != "x86_64":
             return False
         marker = self._scratch / f"probe-{os.getpid()}"

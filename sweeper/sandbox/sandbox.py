@@ -1,4 +1,4 @@
-"""Starts a study's program in a process and a working folder of its own."""
+"""The sandbox starts a study's program in a process and a working folder of its own."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The fork server: a process without threads that imports the heavy libraries once.
+"""The fork server is a process without threads that imports the heavy libraries once.
 
 Each run is forked from it. It adopts whatever a run leaves behind, and kills all of that when it is
 asked to, or when the process that started it is gone.
@@ -68,13 +68,13 @@ def _fork(control: Connection, modules: list[str], tracer: int, own: tuple[int, 
         signal.set_wakeup_fd(-1)
         for closed in (control.fileno(), *own):
             os.close(closed)
-        _be_child(descriptors, tracer)
+        _run_child(descriptors, tracer)
     for descriptor in descriptors:
         os.close(descriptor)
     return child
 
 
-def _be_child(descriptors: list[int], tracer: int) -> NoReturn:
+def _run_child(descriptors: list[int], tracer: int) -> NoReturn:
     code = 1
     try:
         os.setpgid(0, 0)
@@ -145,7 +145,7 @@ def flush_files() -> None:
 
 
 def _reap(wait_for_one: bool = False) -> dict[int, int]:
-    """The exit codes of the children that have ended."""
+    """Returns the exit codes of the children that have ended."""
     codes: dict[int, int] = {}
     with suppress(ChildProcessError):
         while (ended := os.waitpid(-1, 0 if wait_for_one and not codes else os.WNOHANG))[0]:

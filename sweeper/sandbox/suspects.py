@@ -1,4 +1,4 @@
-"""Which of the user's files a run may have resumed from, and whether it writes the like."""
+"""This finds the user's files from which a run may have resumed."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from functools import cache
 from os.path import basename, dirname, isfile, lexists, splitext
 
 from sweeper.dependencies.outputs import pattern_of
-from sweeper.dependencies.recorder import any_above
+from sweeper.dependencies.recorder import is_within_any
 from sweeper.dependencies.source import CODE, CONFIGS
 from sweeper.dependencies.zones import Zone, is_below
 from sweeper.sandbox.folder import Folder
@@ -40,22 +40,22 @@ MOST_KINDS = 8
 
 @dataclass(frozen=True)
 class Suspect:
-    """A file or a folder of the user's from which a run may have resumed."""
+    """A run may have resumed from this file or folder of the user's."""
 
     path: str
     read: tuple[str, ...]
-    """The files that the run read there."""
+    """The run read these files there."""
     hidden: frozenset[str]
-    """The path and the others of its series, from which the script would resume instead."""
+    """These are the path and the rest of its series, from which the script would also resume."""
     unnamed: frozenset[str]
-    """The checkpoints that only a listing can have led to, so that any name would have done."""
+    """Only a listing can have led to these checkpoints, so any name would have done."""
 
     def made_again(self, folder: str) -> dict[str, str]:
-        """For each file that was read, one like it that a run without it wrote in its folder."""
+        """Maps each file that was read to one like it that a run without it wrote."""
         written: dict[str, str] = {}
         for at, _, names in os.walk(folder):
             for path in (f"{at.removeprefix(folder)}/{name}" for name in sorted(names)):
-                is_new = any_above(path, self.hidden) or not lexists(path)
+                is_new = is_within_any(path, self.hidden) or not lexists(path)
                 if is_new and isfile(folder + path) and os.path.getsize(folder + path):
                     written |= dict.fromkeys((path, pattern_of(path), _wildcard(path)), path)
         found = {}
@@ -66,7 +66,7 @@ class Suspect:
         return found
 
     def watch(self, folder: str) -> Callable[[object], bool]:
-        """Says at a report of the run without it whether that run has shown enough."""
+        """Returns a test, for each report, of whether the run without it has shown enough."""
         due = 0.0
 
         def has_written(_: object) -> bool:
@@ -105,13 +105,13 @@ def suspects_in(folder: Folder, arguments: str) -> Iterator[Suspect]:
 
 
 def is_named_as_state(file: str, top: str) -> bool:
-    """By its path from a folder above it."""
+    """Tells whether a file's path below `top` looks like that of a checkpoint."""
     words = STATE_WORDS.search(file.removeprefix(dirname(top)).lower())
     return bool(words) or file.endswith(WEIGHT_FORMATS)
 
 
 def _possible_checkpoints(folder: Folder) -> Iterator[tuple[str, str]]:
-    """Pairs of a file that was read and a path to hide: the file, or a folder above it.
+    """Yields each file that was read with a path to hide: the file, or a folder above it.
 
     Names and places only choose what is worth a second start. None of them is evidence.
     """

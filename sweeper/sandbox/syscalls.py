@@ -1,4 +1,4 @@
-"""The system calls of x86-64 Linux that take a path, and the seccomp filter that stops at them."""
+"""This lists the system calls of x86-64 Linux that take a path, and builds their seccomp filter."""
 
 import ctypes
 import errno
@@ -31,13 +31,13 @@ class Op(Enum):
 class Syscall(NamedTuple):
     op: Op
     paths: tuple[int, ...]
-    """Which arguments are paths."""
+    """These arguments are paths."""
     at: bool = False
     """The argument before each path is the descriptor of the folder that it starts from."""
     follows: bool = True
-    """Whether a symbolic link at the end of the path is followed, unless the flags say not to."""
+    """A symbolic link at the end of the path is followed, unless the flags say not to."""
     flags: int | None = None
-    """Which argument holds the flags."""
+    """This argument holds the flags."""
     fixed_flags: int = 0
 
 
@@ -79,7 +79,7 @@ SYSCALLS = {
     265: Syscall(Op.LINK, (1, 3), at=True, follows=False),
 }
 UNAVAILABLE = (425, 437, 463, 466)
-"""io_uring_setup, openat2, setxattrat and removexattrat. Their callers fall back on older calls."""
+"""Callers of io_uring_setup, openat2, setxattrat and removexattrat fall back on older calls."""
 
 LOAD, IF_EQUAL, IF_SET, RETURN = 0x20, 0x15, 0x45, 0x06
 ALLOW, TRACE, NO_SUCH_CALL = 0x7FFF0000, 0x7FF00000, 0x50000 | errno.ENOSYS

@@ -1,4 +1,4 @@
-"""Follows a process and its descendants with ptrace, and lets a handler replace their paths.
+"""The tracer follows a process and its descendants with ptrace. A handler replaces their paths.
 
 The seccomp filter stops them only at calls that take a path, so computing and reading run at full
 speed. The kernel kills them all when the tracing thread ends.
@@ -17,18 +17,18 @@ from sweeper.sandbox.syscalls import SYSCALLS, Syscall, libc
 
 CONT, GETREGS, SETREGS, SYSCALL, SEIZE, LISTEN = 7, 12, 13, 24, 0x4206, 0x4208
 OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
-"""TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC, TRACESECCOMP and EXITKILL."""
+"""These are TRACESYSGOOD, TRACE{FORK,VFORK,CLONE,EXEC,SECCOMP} and EXITKILL."""
 EVENT_SECCOMP, EVENT_STOP, SYSCALL_EXIT = 7, 128, signal.SIGTRAP | 0x80
 OWN_TRACEES = 0x40000000 | 0x20000000
-"""__WALL and __WNOTHREAD: threads too, but not the children of this process's other threads."""
+"""__WALL and __WNOTHREAD wait for threads too, but not for the children of other threads."""
 ARGUMENTS, RESULT, NUMBER, STACK = (14, 13, 12, 7, 9, 8), 10, 15, 19
-"""Places in user_regs_struct."""
+"""These are indices into user_regs_struct."""
 RED_ZONE, PAGE = 128, 4096
 
 Registers = ctypes.c_long * 27
 type Handler = Callable[[int, Syscall, list[int], list[str]], list[str] | None]
-"""From a thread, its call, the arguments and the paths among them to the paths to use instead.
-An `OSError` becomes the call's result."""
+"""It gets a thread, its call, the arguments and the paths among them, and returns the paths to use
+instead. An `OSError` becomes the call's result."""
 
 _ptrace = libc["ptrace"]
 _ptrace.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
@@ -38,7 +38,7 @@ class Tracer:
     def __init__(self, pid: int, handler: Handler) -> None:
         self.handler = handler
         self.lock = threading.Lock()
-        """Held while the handler runs."""
+        """It is held while the handler runs."""
         self._error: Exception | None = None
         self._saved: dict[int, list[int]] = {}
         self._buffer = ctypes.create_string_buffer(PAGE)
@@ -110,7 +110,7 @@ class Tracer:
         return bool(registers[NUMBER] != -1)
 
     def _read(self, thread: int, address: int) -> str:
-        """Page by page, since the next one may not be mapped."""
+        """Reads a string page by page, since the next page may not be mapped."""
         text = b""
         while address and len(text) < PAGE:
             self._remote[:] = [address, min(512, PAGE - address % PAGE)]
@@ -126,7 +126,7 @@ class Tracer:
 
 
 def _write(thread: int, address: int, text: bytes) -> None:
-    """Through /proc, which grows the stack if need be."""
+    """Writes through /proc, which grows the stack if need be."""
     memory = os.open(f"/proc/{thread}/mem", os.O_WRONLY)
     try:
         os.pwrite(memory, text, address)

@@ -1,1 +1,1 @@
-"""Draws, pruning and confirmation, replayed from the records."""
+"""This package wraps Optuna's samplers and pruners. It takes values, and knows nothing of runs."""

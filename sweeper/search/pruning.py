@@ -1,4 +1,4 @@
-"""Whether a run is worth going on with, as Optuna's pruners judge it from earlier curves."""
+"""Optuna's pruners judge from earlier curves whether a run is worth continuing."""
 
 import math
 from array import array
@@ -17,12 +17,12 @@ REDUCTION = 3
 MOST_STEPS = 1000
 """A longer curve is judged at this many evenly spaced reports."""
 HISTORY = 100
-"""How many of the latest points a run is compared with."""
+"""A run is compared with this many of the latest points."""
 
 
 @dataclass(frozen=True)
 class Pruning:
-    """Travels with its run, so the verdict does not depend on what else happens to be running."""
+    """Each run carries the earlier curves, so timing cannot change what is pruned."""
 
     kind: Literal["asha", "median"]
     objective: Objective
@@ -30,7 +30,7 @@ class Pruning:
     stopped: tuple[Series, ...]
 
     def judge(self) -> Callable[[Mapping[str, float]], bool]:
-        """Is given each report of one run, and says whether to prune the run then."""
+        """Returns a function that takes each report of one run, and says whether to prune it."""
         length = max(map(len, self.finished), default=0)
         stride = math.ceil(length / MOST_STEPS) or 1
         trial = self._trial(length // stride, stride) if length > 1 else None
@@ -50,7 +50,7 @@ class Pruning:
         return should_prune
 
     def cut(self, curve: Curve) -> int | None:
-        """After how many of its reports a run with this curve is pruned, if at all."""
+        """Returns the number of reports after which this curve is pruned, if it is."""
         judge = self.judge()
         return next((end for end, report in enumerate(curve, 1) if judge(report)), None)
 

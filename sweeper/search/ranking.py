@@ -1,4 +1,4 @@
-"""Which points of a search go on to fresh seeds."""
+"""This chooses the points of a search that are confirmed on fresh seeds."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ def top_points(
     count: int,
     metric: Objective,
 ) -> list[int]:
-    """The best; or, with several objectives, points spread along the Pareto front.
+    """Returns the best points or, with several objectives, a spread along the Pareto front.
 
     The spread starts at the best on `metric`, by which the report chooses.
     """

@@ -1,4 +1,4 @@
-"""The Optuna study of one search. It lives in memory, and is replayed from the records."""
+"""This holds the Optuna study of one search. It lives in memory, and is replayed from records."""
 
 import math
 import warnings
@@ -29,7 +29,7 @@ class Sampler:
     def ask(
         self, is_new: Callable[[Point], bool], kept: Point | None
     ) -> tuple[Point, optuna.Trial] | None:
-        """The next point, or None if the space has no more.
+        """Returns the next point, or None if the space has no more.
 
         The sampler draws even where a point is `kept` from an earlier start, so that it is in the
         state in which an unbroken search would find it.

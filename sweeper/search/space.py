@@ -1,4 +1,4 @@
-"""A study's search space in Optuna's terms."""
+"""This translates a study's search space into Optuna's distributions."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -41,11 +41,11 @@ class Space:
 
     def params(self, point: Point) -> dict[str, Any]:
         """Choices go by label, since Optuna takes 1 and true for the same."""
-        own = self.spelt(point)
+        own = self.normalised(point)
         return {k: _label(v) if self.dimensions[k].choices else v for k, v in own.items()}
 
-    def spelt(self, point: Point) -> Point:
-        """With each value as the space now writes it: 1 may have become 1.0."""
+    def normalised(self, point: Point) -> Point:
+        """Writes each value as the space now does, since 1 may have become 1.0."""
         own = {}
         for key, value in point.items():
             dimension = self.dimensions[key]
@@ -57,7 +57,7 @@ class Space:
         return own
 
     def extremes(self) -> Iterator[Point]:
-        """Points that between them take every choice and both ends of every range."""
+        """Yields points that between them take every choice and both ends of every range."""
         usual = {key: _ends(dimension)[0] for key, dimension in self.dimensions.items()}
         for key, dimension in self.dimensions.items():
             for value in _ends(dimension):
@@ -66,7 +66,7 @@ class Space:
             yield {}
 
     def _enabling(self, key: str) -> Point:
-        """Values of other dimensions under which this one is drawn."""
+        """Finds values of other dimensions under which this one is sampled."""
         needed: Point = {}
         for other, wanted in self.dimensions[key].when.items():
             if other in self.dimensions:

@@ -1,4 +1,4 @@
-"""A small classifier of digits. Replace the body with your own training."""
+"""This trains a small classifier of digits. Replace the body with your own training."""
 
 from typing import Any
 

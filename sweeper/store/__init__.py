@@ -1,1 +1,1 @@
-"""Records, plans and claims on disk."""
+"""This package keeps records, plans and locks on disk."""

@@ -1,4 +1,4 @@
-"""Which process is doing a run. A claim is freed when its holder dies, however it dies."""
+"""A claim says which process trains a run. It is freed when its holder dies, however it dies."""
 
 import errno
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Digests of values, files and folders. A large file is read again only once it has changed."""
+"""These functions digest values, files and folders. An unchanged file is not read again."""
 
 import hashlib
 import json
@@ -14,21 +14,21 @@ from platformdirs import user_cache_path
 from sweeper.store.files import atomic_write
 
 SETTLED_AFTER = 2
-"""Seconds. A file that changed since may change again within the clock's resolution."""
+"""A file that changed within this many seconds may change again without a new timestamp."""
 WORTH_SAVING = 0.002
-"""The seconds of reading from which a folder's digests are saved for later commands."""
+"""A folder's digests are saved for later commands if they took this many seconds."""
 
 _known: dict[str, dict[str, list[object]]] = {}
 _unsaved_seconds: dict[str, float] = {}
 
 
 def digest_of(value: object) -> str:
-    """A digest of JSON-like data, whatever the order of its keys."""
+    """Digests JSON-like data, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def files_under(folder: Path) -> list[Path]:
-    """The files below a folder, less hidden ones (.DS_Store, .git) and Python's caches."""
+    """Lists the files below a folder, less hidden ones (.DS_Store, .git) and Python's caches."""
     found: list[Path] = []
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith(".") or entry.name == "__pycache__":
@@ -41,7 +41,7 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def content_digest(path: Path) -> str:
-    """A digest of a file's bytes, or of the names and bytes of a folder's files."""
+    """Digests a file's bytes, or the names and bytes of a folder's files."""
     if not path.is_dir():
         digest = file_digest(str(path.absolute()))
     else:
@@ -53,7 +53,7 @@ def content_digest(path: Path) -> str:
 
 
 def file_digest(path: str, of_bytes: Callable[[bytes], str] | None = None) -> str:
-    """The SHA-256 of the file at an absolute path, or what `of_bytes` makes of its content."""
+    """Returns the SHA-256 of the file at an absolute path, or what `of_bytes` makes of it."""
     folder, _, name = path.rpartition("/")
     name += f"/{of_bytes.__name__}" if of_bytes else ""
     state, known = os.stat(path), _digests_in(folder)  # noqa: PTH116 (called for every file read)

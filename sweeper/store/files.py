@@ -1,4 +1,4 @@
-"""Writing files that are either whole or absent."""
+"""These functions write files that are either whole or absent."""
 
 import os
 import shutil

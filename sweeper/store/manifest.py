@@ -1,4 +1,4 @@
-"""The manifest of a run: everything that it was seen to depend on. Equal ones are stored once."""
+"""A manifest lists everything that a run was seen to depend on. Equal ones are stored once."""
 
 import json
 from dataclasses import dataclass, field, fields
@@ -14,26 +14,27 @@ KINDS: tuple[Kind, ...] = ("files", "lookups", "links", "listings", "downloads")
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     files: dict[str, str] = field(default_factory=dict)
-    """The digest of each file that the run read."""
+    """This holds the digest of each file that the run read."""
     lookups: dict[str, str] = field(default_factory=dict)
-    """What it found at each path that it only asked about: a file, a folder or nothing."""
+    """This says what it found at each path that it only asked about: a file, a folder or
+    nothing."""
     links: dict[str, str] = field(default_factory=dict)
-    """The target of each symbolic link that it followed."""
+    """This holds the target of each symbolic link that it followed."""
     listings: dict[str, str] = field(default_factory=dict)
-    """A digest of the names in each folder that it listed. The patterns of the run's own output
-    there follow it after slashes, and names that match them are left out."""
+    """This holds a digest of the names in each folder that it listed. The patterns of the run's own
+    output follow after slashes, and names that match them are left out."""
     downloads: dict[str, str] = field(default_factory=dict)
-    """The digest of what it missed, made itself and read before its first report."""
+    """This holds the digest of what it missed, made itself and read before its first report."""
     imported: list[str] = field(default_factory=list)
-    """The names that Python looked for as modules."""
+    """Python looked for these names as modules."""
     modules: dict[str, list[str]] = field(default_factory=dict)
-    """The files for those names that each folder on Python's path held."""
+    """This holds the files for those names in each folder on Python's path."""
     search_paths: dict[str, str] = field(default_factory=dict)
-    """By VARIABLE:NAME, the entry of PATH or PYTHONPATH in which one of the files was found."""
+    """This maps VARIABLE:NAME to the entry of PATH or PYTHONPATH in which a file was found."""
     variables: dict[str, str] = field(default_factory=dict)
-    """The digest of each environment variable that the files name."""
+    """This holds the digest of each environment variable that the files name."""
     root: str = ""
-    """Where the trainer's folder was, if any path is absolute."""
+    """If any path is absolute, this says where the trainer's folder was."""
 
     @property
     def paths(self) -> dict[Kind, dict[str, str]]:

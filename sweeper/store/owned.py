@@ -1,4 +1,4 @@
-"""A folder that users may keep files in too. Only what sweeper wrote there is replaced."""
+"""Users may keep files in a report's folder too, so only what sweeper wrote there is replaced."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ class OwnedFolder:
         self.path, self._list = path, path / contents
 
     def holding(self, stamp: str) -> dict[str, str] | None:
-        """The files that were last written, if they had this stamp and are all there."""
+        """Returns the files that were last written, if they had this stamp and are all there."""
         listed = self._listed()
         names = listed.get("names", {})
         is_whole = listed.get("stamp") == stamp and {*names.values()} <= {*self.own_files()}

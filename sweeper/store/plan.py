@@ -1,4 +1,4 @@
-"""The stored plan: which runs a study asked for. With the records, it is all a report needs."""
+"""The stored plan lists the runs of a study. With the records, it is all that a report needs."""
 
 from typing import Any, Literal
 
@@ -9,28 +9,28 @@ from sweeper.trainer import Validator
 
 
 class Cell(BaseModel):
-    """One config, run on every seed."""
+    """A cell is one config, which runs on every seed."""
 
     variant: str | None = None
     point: dict[str, Any] = {}
-    """Its value on each grid axis. An axis that its variant removes is absent."""
+    """This holds its value on each grid axis. An axis that its variant removes is absent."""
     runs: dict[int, str]
-    """Run ids by seed."""
+    """This maps seeds to run ids."""
     number: int | None = None
-    """In a search: its place in the order of draws, within its variant and grid point."""
+    """A search numbers its points in order, within each variant and grid point."""
     drawn: dict[str, Any] = {}
-    """In a search: the values drawn. A dimension whose condition does not hold is absent."""
+    """A search sampled these values. A dimension whose condition does not hold is absent."""
     confirmation: dict[int, str] = {}
-    """In a search, for the top points only: run ids by fresh seed."""
+    """For the top points of a search, this maps fresh seeds to run ids."""
 
 
-class Draws(BaseModel):
-    """The points that one search has drawn, in order. They stand when its space is edited."""
+class SampledPoints(BaseModel):
+    """One search has sampled these points, in order. They stay when its space is edited."""
 
     format: Literal[1, 2] = 2
     points: list[dict[str, Any]]
     manifests: list[str] = []
-    """Those of the results on which the draws were based."""
+    """The sampling was based on results with these manifests."""
 
 
 class Plan(BaseModel):
@@ -38,25 +38,25 @@ class Plan(BaseModel):
 
     format: Literal[1, 2] = 2
     study: Study
-    """With its profile and overrides applied, and its ranges written out."""
+    """Its profile and overrides are applied, and its ranges are written out."""
     file: str | None = None
-    """The study file, relative to the results folder."""
+    """The study file's path is relative to the results folder."""
     profile: str | None = None
     overrides: list[str] = []
-    """The `--set` options, as typed."""
+    """These are the `--set` options, as typed."""
     data: list[str] = []
-    """Descriptions of the data, for stamping on figures."""
+    """Figures are stamped with these descriptions of the data."""
     cells: list[Cell]
     pruned: dict[str, int] = {}
-    """In a search: after how many reports it pruned a run, by run id."""
+    """This maps the id of each run that a search pruned to its number of reports."""
     undrawn: int = 0
-    """In a search: at most how many more runs it will ask for."""
+    """A search will ask for at most this many more runs."""
     code: dict[str, str] = {}
-    """In format 1, whose records have no manifest: the digest of each source file."""
+    """Format 1, whose records have no manifest, has the digest of each source file here."""
     files: dict[str, str] = {}
-    """The digest of each declared input, by its path from the study's workdir."""
+    """This holds the digest of each declared input, by its path from the study's workdir."""
     changed_since: list[str] = []
-    """The files that its runs read and that have changed here. Filled in when a plan is read."""
+    """Its runs read these files, which have since changed. They are found when a plan is read."""
     labels: dict[str, str] = {}
     oracle_metrics: list[str] = []
     task_keys: list[str] = []
@@ -68,11 +68,11 @@ class Plan(BaseModel):
 
     @property
     def run_ids(self) -> list[str]:
-        """Each once: cells that resolve to the same config share their runs."""
+        """Lists each run once, though cells that resolve to the same config share their runs."""
         ids = (run for c in self.cells for run in (*c.runs.values(), *c.confirmation.values()))
         return list(dict.fromkeys(ids))
 
 
 def title_of(study: Study, profile: str | None) -> str:
-    """Also the name of the report's folder."""
+    """The title also names the report's folder."""
     return f"{study.name}-{profile}" if profile else study.name

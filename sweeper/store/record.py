@@ -1,4 +1,4 @@
-"""The record of one attempt at one run: the stored truth that everything else derives from."""
+"""A record holds one attempt at one run. Everything in a report derives from records."""
 
 import re
 from datetime import datetime
@@ -13,19 +13,19 @@ from sweeper.trial import Curve
 Status = Literal["done", "diverged", "failed", "pruned"]
 FINISHED = ("done", "diverged")
 MOST_VALUES_HELD = 8
-"""A curve with more stays on disk until it is asked for."""
+"""A curve with more values stays on disk until it is asked for."""
 
 
 class Environment(BaseModel):
     host: str = ""
     device: str = ""
-    """The processor's or the GPU's name."""
+    """This names the processor or the GPU."""
     threads: int = 1
     precision: str | None = None
     packages: dict[str, str] = {}
     git_commit: str | None = None
     gpu_memory: float | None = None
-    """The share of its GPU's memory that it needed at most."""
+    """The run needed at most this share of its GPU's memory."""
 
     @field_validator("packages")
     @classmethod
@@ -45,43 +45,43 @@ class Record(BaseModel):
     format: Literal[1, 2] = 2
     run_id: str
     key: str = ""
-    """Stands for the program, config, seed and declared data. Format 1 has none."""
+    """The key covers the program, config, seed and declared data. Format 1 has none."""
     manifest: str = ""
-    """The digest of the list of what the run read. Format 1 has none."""
+    """This is the digest of the list of what the run read. Format 1 has none."""
     status: Status
     seed: int
     trainer: str
     project: str = ""
-    """The trainer's folder, from the results folder. Empty for an installed trainer."""
+    """This is the trainer's folder, from the results folder. An installed trainer has none."""
     config: dict[str, Any]
-    """Nested, with the defaults filled in."""
+    """It is nested, and has the defaults filled in."""
     command: list[str] = []
-    """Of a script: its arguments, with the config and the seed filled in."""
+    """A script ran with these arguments."""
     code: str = ""
-    """The digest of the code that it read."""
+    """This is the digest of the code that it read."""
     inputs: dict[str, str] = {}
-    """The digest of each piece of declared data."""
+    """This holds the digest of each piece of declared data."""
     group: list[str] = []
-    """The ids of the runs that trained as one batched model with it, itself included."""
+    """These runs, itself included, trained as one batched model."""
     accepted_from: str | None = None
-    """The run, on earlier code, that `--accept-code` took this record from."""
+    """`--accept-code` took this record from that run, which was made on earlier code."""
     unread: list[str] = []
-    """The config keys that the trainer never looked at, where that can be told."""
+    """The trainer never looked at these keys of its config dict."""
     held_curve: Curve = Field([], alias="curve")
-    """All of `curve` or, where `stored_curve` is set, the last value of each metric."""
+    """This is all of `curve` or, where `stored_curve` is set, the last value of each metric."""
     stored_curve: tuple[str, int] | None = Field(None, exclude=True)
-    """The record's file, and how many of its reports count."""
+    """This names the record's file, and how many of its reports count."""
     error: str | None = None
-    """One line."""
+    """It is one line long."""
     traceback: str | None = None
     finished_at: datetime
     seconds: float
-    """Its share of the time that its group trained."""
+    """This is the run's share of the time that its group trained."""
     environment: Environment = Environment()
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The last value reported of each metric. Every run also has `seconds`."""
+        """Returns the last value reported of each metric. Every run also has `seconds`."""
         reported = {name: value for step in self.held_curve for name, value in step.items()}
         return {"seconds": self.seconds} | reported
 
@@ -97,12 +97,12 @@ class Record(BaseModel):
         return self.stored_curve[1] if self.stored_curve else len(self.held_curve)
 
     def changed(self, **changes: Any) -> Record:
-        """A copy that holds its whole curve."""
+        """Returns a copy with these changes, which holds its whole curve."""
         curve = changes.pop("curve") if "curve" in changes else self.curve
         return self.model_copy(update=changes | {"held_curve": curve, "stored_curve": None})
 
     def stored_in(self, file: str | None) -> Record:
-        """The same record, with a long curve left in that file."""
+        """Drops a long curve from memory, since that file has it."""
         curve, self.stored_curve = self.held_curve, None
         if file and len(curve) > 1 and sum(map(len, curve)) > MOST_VALUES_HELD:
             last = {name: value for step in curve for name, value in step.items()}
@@ -110,7 +110,7 @@ class Record(BaseModel):
         return self
 
     def pruned_after(self, reports: int) -> Record:
-        """As it would stand had it been pruned then."""
+        """Returns the record as it would be had the run been pruned then."""
         seconds = self.seconds * reports / max(self.reports, reports)
         pruned = self.changed(status="pruned", curve=self.curve[:reports], seconds=seconds)
         return pruned.stored_in(self.stored_curve and self.stored_curve[0])

@@ -1,4 +1,4 @@
-"""The results folder. Nothing read from it is ever executed."""
+"""The store reads and writes the results folder. Nothing read from it is ever executed."""
 
 import glob
 import json
@@ -20,7 +20,7 @@ from sweeper.store.claims import Claims, locked
 from sweeper.store.files import atomic_write, link_or_copy, remove_tree
 from sweeper.store.format1 import concealed_plan, concealed_record
 from sweeper.store.manifest import Manifest
-from sweeper.store.plan import Draws, Plan
+from sweeper.store.plan import Plan, SampledPoints
 from sweeper.store.record import Record
 from sweeper.study.schema import STORE_FOLDERS
 from sweeper.study.secrets import Secrets
@@ -29,15 +29,15 @@ log = logging.getLogger("sweeper")
 RANK = {"failed": 0, "pruned": 1, "diverged": 2, "done": 2}
 INDEX = "run-index"
 CONTENTS = ".contents"
-"""In a report's folder, the list of the files that sweeper wrote there."""
+"""This file in a report's folder lists the files that sweeper wrote there."""
 
 
 def is_id(name: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{16}", name))
 
 
-def is_sweepers(path: str) -> bool:
-    """Whether sweeper made this entry of a results folder."""
+def is_made_by_sweeper(path: str) -> bool:
+    """Tells whether sweeper made this entry of a results folder."""
     name = path.rpartition("/")[2]
     return name in (*STORE_FOLDERS, INDEX) or name[0] == "." or Path(path, CONTENTS).exists()
 
@@ -61,7 +61,7 @@ class Store:
         return self._runs / run_id
 
     def files(self, run_id: str) -> Path:
-        """The run's `trial.dir`."""
+        """Returns the run's `trial.dir`."""
         return self.folder(run_id) / "files"
 
     def working_folder(self, run_id: str) -> Path:
@@ -115,7 +115,7 @@ class Store:
         return ""
 
     def progress(self, run_id: str) -> float:
-        """The share of its steps that a run under way has done, or 0 if it does not say."""
+        """Returns the share of its steps that a running run has done, or 0 if it does not say."""
         with suppress(OSError, ValueError):
             return float(self.progress_file(run_id).read_text())
         return 0.0
@@ -131,7 +131,7 @@ class Store:
 
     @contextmanager
     def scratch_folder(self, folder: Path) -> Iterator[None]:
-        """For the workers of one command. Those of commands that were killed are removed."""
+        """Claims a folder for one command's workers, and removes those of killed commands."""
         claims = Claims()
         try:
             with locked(self.scratch):
@@ -174,7 +174,7 @@ class Store:
             self._secrets.redact_files(self.folder(to))
 
     def tidy(self, run_id: str) -> None:
-        """Remove what a run that has ended left empty or needs no longer."""
+        """Removes what a run that has ended left empty or needs no longer."""
         self.progress_file(run_id).unlink(missing_ok=True)
         with suppress(OSError):
             self.files(run_id).rmdir()
@@ -192,7 +192,7 @@ class Store:
                 try:
                     record = Record.model_validate_json(Path(entry.path).read_bytes())
                 except (ValidationError, OSError) as error:
-                    self._set_aside(entry.path, error)
+                    self._skip_damaged(entry.path, error)
                     continue
                 if record.format == 1:
                     record = concealed_record(record, self._secrets)
@@ -200,7 +200,7 @@ class Store:
                     yield record.stored_in(entry.path)
 
     def record(self, run_id: str) -> Record | None:
-        """The first attempt that finished; else the furthest that was pruned; else the last."""
+        """Returns the first attempt that finished, else the furthest pruned one, else the last."""
 
         def merit(record: Record) -> tuple[int, float]:
             at = record.finished_at.timestamp()
@@ -213,7 +213,7 @@ class Store:
         return {run_id: found for run_id in run_ids if (found := self.record(run_id))}
 
     def records_of(self, plan: Plan) -> dict[str, Record]:
-        """As the plan's study sees them: pruned where, and only where, it pruned them itself."""
+        """Returns a plan's records, pruned where, and only where, its own search pruned them."""
         records = {}
         for run_id, record in self.records(plan.run_ids).items():
             if run_id in plan.pruned:
@@ -225,42 +225,42 @@ class Store:
         return records
 
     def code(self, digest: str) -> dict[str, str]:
-        """For a record in format 1: the digest of each source file, if that is still known."""
+        """For a record in format 1, returns the digest of each source file, if that is known."""
         try:
             return dict(json.loads((self.root / "code" / f"{Path(digest).name}.json").read_text()))
         except OSError, ValueError, TypeError:
             return {}
 
-    def write_draws(self, search: str, draws: Draws) -> None:
+    def write_points(self, search: str, points: SampledPoints) -> None:
         with atomic_write(self.root / "searches" / f"{search}.json") as file:
-            file.write(draws.model_dump_json().encode())
+            file.write(points.model_dump_json().encode())
 
-    def draws(self, search: str) -> Draws:
+    def points(self, search: str) -> SampledPoints:
         path = self.root / "searches" / f"{search}.json"
         try:
             if path.exists():
-                return Draws.model_validate_json(path.read_bytes())
+                return SampledPoints.model_validate_json(path.read_bytes())
         except (ValidationError, OSError) as error:
-            self._set_aside(str(path), error)
-        return Draws(points=[])
+            self._skip_damaged(str(path), error)
+        return SampledPoints(points=[])
 
     def write_plan(self, plan: Plan) -> None:
         with atomic_write(self.root / "plans" / f"{plan.title}.json") as file:
             file.write(plan.model_dump_json().encode())
 
     def plans(self, name: str = "") -> Iterator[Plan]:
-        """Of all studies or of one, the latest first."""
+        """Yields the plans of all studies or of one, the latest first."""
         paths = self.root.glob(f"plans/{glob.escape(name)}*.json")
         for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns):
             try:
                 plan = Plan.model_validate_json(path.read_bytes())
             except (ValidationError, OSError) as error:
-                self._set_aside(str(path), error)
+                self._skip_damaged(str(path), error)
                 continue
             if name in ("", plan.study.name):
                 yield concealed_plan(plan, self._secrets) if plan.format == 1 else plan
 
-    def _set_aside(self, path: str, error: Exception) -> None:
+    def _skip_damaged(self, path: str, error: Exception) -> None:
         errors = error.errors() if isinstance(error, ValidationError) else []
         if any(e["loc"] == ("format",) and isinstance(e["input"], int) for e in errors):
             raise BadInput(f"{path} was written by a later release of sweeper; please upgrade")

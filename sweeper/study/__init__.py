@@ -1,1 +1,1 @@
-"""From YAML, with the line of every key, through layers to a validated study."""
+"""This package reads YAML, keeps the line of every key, and merges layers into a valid study."""

@@ -1,4 +1,4 @@
-"""The ways to write a grid axis."""
+"""These functions read the ways in which a grid axis can be written."""
 
 import json
 import math
@@ -21,7 +21,7 @@ def is_range(value: Any) -> bool:
 
 
 def holds_axes(key: Key, value: Any) -> bool:
-    """Whether a mapping nests further axes, as `model: {width: [8, 16]}` does."""
+    """Tells whether a mapping nests further axes, as `model: {width: [8, 16]}` does."""
     if not isinstance(value, dict) or not value or is_range(value) or list(value) == ["groups"]:
         return False
     if not all(isinstance(item, dict) and not is_range(item) for item in value.values()):

@@ -1,4 +1,4 @@
-"""What the blocks of a study must agree on."""
+"""These functions check that the blocks of a study agree with each other."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from sweeper.study.schema import Study
 
 MAX_RUNS = 1_000_000
 type Problem = tuple[str, str]
-"""A dotted path in the study file, and what is wrong there."""
+"""A problem is a dotted path in the study file, and what is wrong there."""
 
 
 def inconsistencies(study: Study) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Lengths of time in study files: seconds, or a number with s, m, h or d."""
+"""A length of time in a study file is seconds, or a number with s, m, h or d."""
 
 import re
 from typing import Annotated, Any
@@ -17,9 +17,3 @@ def _in_seconds(value: Any) -> Any:
 
 
 Seconds = Annotated[float, BeforeValidator(_in_seconds), Field(gt=0)]
-
-
-def format_duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,4 +1,4 @@
-"""The JSON Schema of a study file as it is written, for editors."""
+"""This gives editors the JSON Schema of a study file as it is written."""
 
 from typing import Any
 

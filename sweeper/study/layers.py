@@ -11,11 +11,11 @@ from sweeper.study.yaml_text import Key
 type Layer = dict[Any, Any]
 MAX_SEEDS = 100_000
 MERGED_BLOCKS = ("metric", "resources", "search", "ablation", "checkpoints", "confirm")
-"""Blocks that a later layer changes key by key. Lists and all else are replaced whole."""
+"""A later layer changes these blocks key by key. Lists and all else are replaced whole."""
 
 
 def normalised(written: Layer) -> Layer:
-    """With one spelling for everything that has several."""
+    """Rewrites a layer with one spelling for everything that has several."""
     layer: Layer = {}
     for key, value in written.items():
         block, dot, rest = key.partition(".")

@@ -1,4 +1,4 @@
-"""From a study file, a profile and `--set` options to a validated study."""
+"""This turns a study file, a profile and `--set` options into a validated study."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,10 +27,10 @@ class LoadedStudy:
     file: Path | None
     profile: str | None
     other_profiles: list[str]
-    """Those not taken, if the profile was taken by default."""
+    """If the profile was taken by default, these are the others."""
     overrides: list[str]
     origins: dict[str, Origin]
-    """By dotted path in the study file. The path "" is the file itself."""
+    """This maps each dotted path in the study file to its line. The path "" is the file itself."""
     secrets: Secrets
     """`study` and `overrides` hold placeholders for them."""
 
@@ -39,7 +39,7 @@ class LoadedStudy:
         return self.path("workdir", self.study.workdir)
 
     def path(self, key: str, written: str) -> Path:
-        """A path that starts from the file in which `key` stands; for `--set`, the study file."""
+        """ConfigResolver a path from the file in which `key` stands, or from the study file."""
         origin = _origin(self.origins, key)
         file = Path(origin.source) if origin.line else self.file
         return ((file.parent if file else Path()) / Path(written).expanduser()).resolve()
@@ -204,7 +204,7 @@ def _origins(layer: Layer, top: Origin) -> dict[str, Origin]:
 
 
 def _keyed(value: Any, origin: Origin) -> Any:
-    """A study given as a dict, as if it had been read from a file."""
+    """Converts a study that is given as a dict to what reading a file would give."""
     if isinstance(value, Mapping):
         return {Key(str(key), origin, key): _keyed(item, origin) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

@@ -1,4 +1,4 @@
-"""pydantic's errors as a key and a sentence."""
+"""These functions turn pydantic's errors into a key and a sentence."""
 
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -12,7 +12,7 @@ UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 def schema_keys(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Every dotted key that a JSON Schema names, in any branch of its unions, with its schema."""
+    """Maps every dotted key of a JSON Schema, in any branch of its unions, to its schema."""
 
     def walk(node: Any, prefix: str, within: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
         if not isinstance(node, Mapping) or (reference := node.get("$ref")) in within:
@@ -31,7 +31,7 @@ def schema_keys(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def error_key(error: ErrorDetails, given: Any) -> str:
-    """The error's place in what was given, less the union tags that pydantic puts in between."""
+    """Returns the error's dotted key, less the union tags that pydantic puts in between."""
     parts = []
     for at, part in enumerate(error["loc"], 1):
         if isinstance(given, list):

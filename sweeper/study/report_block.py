@@ -1,4 +1,4 @@
-"""The entries of a study file's `report` list. An axis is a grid axis's name, or `variant`."""
+"""These are the entries of a study's `report` list. An axis is a grid axis's name, or `variant`."""
 
 from typing import Any, Self
 
@@ -7,17 +7,17 @@ from pydantic import ConfigDict, Field, model_validator
 from sweeper.study.section import Section
 
 Quoted = int | float | str
-"""A published figure: a number, or text such as "89.4 ± 0.2" or "no convergence"."""
+"""A published figure is a number, or text such as "89.4 ± 0.2" or "no convergence"."""
 RUN_FILES = {"confusion": "predictions.npz", "tsne": "embedding.npz"}
 """Each of these kinds is drawn from a file that a run kept."""
 
 
 class Entry(Section):
     name: str | None = Field(default=None, min_length=1)
-    """The name of its files, without a suffix. Default: its kind."""
+    """This names its files, without a suffix. The default is its kind."""
 
     def axes(self) -> dict[tuple[str, ...], str]:
-        """The axes that it names, by where it names them."""
+        """Returns the axes that it names, by where it names them."""
         named = {field: getattr(self, field, None) for field in ("rows", "columns", "x", "hue")}
         return {(field,): axis for field, axis in named.items() if axis is not None}
 
@@ -31,7 +31,7 @@ class Entry(Section):
 
 class MetricEntry(Entry):
     metric: str | None = None
-    """Default: the study's metric. Only that one has a best cell."""
+    """The default is the study's metric. Only that one has a best cell."""
 
 
 class Heatmap(MetricEntry):
@@ -42,22 +42,22 @@ class Heatmap(MetricEntry):
 
 
 class Line(MetricEntry):
-    """The metric along one axis. Every other axis becomes panels."""
+    """This shows the metric along one axis. Every other axis becomes panels."""
 
     x: str
     hue: str | None = None
-    """One line for each value of this axis."""
+    """Each value of this axis gets a line."""
 
 
 class Published(Section):
-    """Other people's figures. They appear only in columns marked as published."""
+    """Other people's figures appear only in columns marked as published."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     source: str = Field(min_length=1)
-    """Where they come from; printed under the table."""
+    """This is printed under the table."""
     figures: dict[str, dict[str, Quoted | None] | Quoted] = Field(min_length=1)
-    """By row label, then by column label if the table has `columns`."""
+    """They are keyed by row label, then by column label if the table has `columns`."""
 
 
 class Table(MetricEntry):
@@ -77,33 +77,33 @@ class Table(MetricEntry):
 
 
 class Curves(MetricEntry):
-    """A metric during training, a line for each cell."""
+    """This shows a metric during training, with a line for each cell."""
 
     hue: str | None = None
-    """One line for each value of this axis, with every other axis as panels."""
+    """Each value of this axis gets a line, and every other axis becomes panels."""
 
 
 class RunFigure(Entry):
-    """Drawn from the files of one run: the first finished seed of each variant's best cell."""
+    """This is drawn from the files of the first finished seed of each variant's best cell."""
 
     where: dict[str, Any] = {}
-    """Consider only the cells with these values, by axis."""
+    """Only the cells with these values, by axis, are considered."""
 
     def axes(self) -> dict[tuple[str, ...], str]:
         return {("where", axis): axis for axis in self.where}
 
 
 class ReportEntry(Section):
-    """Exactly one kind of figure or table. A kind that needs no settings can stand alone."""
+    """An entry has one kind of figure or table. A kind that needs no settings can stand alone."""
 
     heatmap: Heatmap | None = None
     line: Line | None = None
     table: Table | None = None
     curves: Curves | None = None
     tsne: RunFigure | None = None
-    """From `embedding.npz`, by domain, label and correctness."""
+    """This shows `embedding.npz` by domain, label and correctness."""
     confusion: RunFigure | None = None
-    """From `predictions.npz`."""
+    """This is drawn from `predictions.npz`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -129,5 +129,5 @@ class ReportEntry(Section):
         return getattr(self, self.kind)
 
     def swept_keys(self) -> dict[tuple[str, ...], str]:
-        """The axes that it names, by where it names them, so that they can be checked."""
+        """Returns the axes that it names, by where it names them, so that they can be checked."""
         return {(self.kind, *place): axis for place, axis in self.settings.axes().items()}

@@ -1,4 +1,4 @@
-"""A study written out again, whole: running the text gives the same runs."""
+"""This writes a study out again as one file, which gives the same runs."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means. Spellings that people use for two things are refused."""
+"""This reads an unquoted YAML scalar. Spellings that people use for two things are refused."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""A study, once its profile and overrides are applied. Config keys are dotted throughout."""
+"""These classes define a study, after its profile and overrides. Config keys are dotted."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -22,13 +22,13 @@ def is_folder_name(name: str) -> bool:
 
 
 class Resources(Section):
-    """What one run gets. By default one core, and a GPU where there is one."""
+    """Each run gets these. By default that is one core, and a GPU where there is one."""
 
     cpus: int = Field(default=1, ge=1)
     gpus: float | None = Field(default=None, ge=0)
     """A fraction shares a GPU. By default, runs share one as far as their measured memory fits."""
     fuse: int | None = Field(default=None, ge=1, strict=True)
-    """The most runs that train as one batched model on these. Default: as the trainer advises."""
+    """At most this many runs train as one batched model. By default the trainer advises."""
 
     @field_validator("gpus")
     @classmethod
@@ -40,24 +40,24 @@ class Resources(Section):
 
 class Checkpoints(Section):
     every: Seconds = 60
-    """At least this long between two; longer where saving would take over 2% of the time."""
+    """Checkpoints are at least this far apart, and further if saving takes over 2% of the time."""
     keep: bool = False
-    """Keep a last checkpoint when the run ends."""
+    """This keeps a last checkpoint when the run ends."""
     share: bool = True
-    """Train a stage that several runs have in common once."""
+    """A stage that several runs have in common is trained once."""
     storage: str | None = None
-    """A folder or an s3:// URI that every node can reach. Default: the run's own folder."""
+    """Every node must reach this folder or s3:// URI. The default is the run's own folder."""
 
 
 class Ablation(Section):
-    """Generates the variants, in place of a `variants` block."""
+    """This generates the variants, in place of a `variants` block."""
 
     design: Literal["leave_one_out", "add_one_in", "factorial"] = "leave_one_out"
     components: dict[str, Settings] = Field(min_length=1, max_length=10)
-    """For each component, the settings that switch it off. `config` has them all on."""
+    """Each component has the settings that switch it off. `config` has them all on."""
 
     def switched_on(self) -> dict[str, tuple[str, ...]]:
-        """The components that each variant has, by the variant's name; the baseline is first."""
+        """Maps each variant's name to the components that it has. The baseline is first."""
         names = tuple(self.components)
         if self.design == "add_one_in":
             return {"none": ()} | {f"only {name}": (name,) for name in names}
@@ -75,20 +75,20 @@ class Ablation(Section):
 
 class Study(Section):
     name: Text
-    """Of the report's folder. Default: the file's stem."""
+    """This names the report's folder. The default is the file's stem."""
     trainer: str | None = None
-    """`uda`, `file.py:function` or `package.module:function`."""
+    """This is `uda`, `file.py:function` or `package.module:function`."""
     command: Annotated[list[Text], Field(min_length=1)] | None = None
-    """In place of a trainer: a program and its arguments, with `{key}` for a config value."""
+    """A program and its arguments, with `{key}` for a config value, can replace the trainer."""
     patterns: list[str] = []
-    """Regular expressions whose named groups read a command's metrics. Default: JSON lines."""
+    """The named groups of these regular expressions read metrics. The default is JSON lines."""
     workdir: str = "."
-    """Where relative paths start and trainers run; itself relative to the study file."""
+    """Relative paths start here, and trainers run here. It is relative to the study file."""
     config: Settings = {}
     grid: dict[str, list[Any] | dict[str, Settings]] = {}
     """Each axis is a config key with its values, or a name with labelled groups of settings."""
     exclude: list[Settings] = []
-    """Combinations to leave out: each maps axes, or `variant`, to a value or a list of values."""
+    """These combinations are left out. Each maps axes, or `variant`, to one or more values."""
     variants: dict[str, Settings] = {}
     ablation: Ablation | None = None
     baseline: Text | None = None
@@ -97,22 +97,22 @@ class Study(Section):
     metric: Objective
     resources: Resources = Resources()
     timeout: Seconds | None = None
-    """The longest that one attempt at a run may take."""
+    """One attempt at a run may take at most this long."""
     checkpoints: Checkpoints = Checkpoints()
     inputs: list[str] = []
-    """Files and folders that count whole for every run, and that are sent to a cluster's nodes."""
+    """These files and folders count whole for every run, and are sent to a cluster's nodes."""
     untracked: list[str] = []
-    """Paths, or config keys that name them, whose changes train nothing again."""
+    """A change to these paths, or to those that these config keys name, retrains nothing."""
     shared: list[str] = []
-    """Paths that all runs read and write in place, such as a folder for downloads."""
+    """All runs read and write these paths in place, such as a folder for downloads."""
     secrets: list[str] = []
-    """Config keys and environment variables to keep out of everything that is stored or printed."""
+    """These config keys and environment variables are never stored or printed."""
     isolation: Literal["trace", "copy"] = "trace"
     """`copy` gives each run a copy of the project and does not trace it, so every file counts."""
     reuse_modules: bool = False
-    """Keep one process a worker, so that the trainer's modules are imported once."""
+    """This keeps one process for each worker, so that the trainer's modules are imported once."""
     report: list[ReportEntry] = []
-    """Default: what suits the study."""
+    """By default the report shows what suits the study."""
 
     @field_validator("name")
     @classmethod
@@ -130,7 +130,7 @@ class Study(Section):
 
     @property
     def all_variants(self) -> dict[str, Settings]:
-        """Those written out or those that `ablation` generates, in order; empty without either."""
+        """Returns the variants that are written out or that `ablation` generates, in order."""
         if self.ablation is None:
             return self.variants
         return {
@@ -145,7 +145,7 @@ class Study(Section):
 
     @property
     def swept(self) -> list[str]:
-        """The grid's axes, then the search's dimensions."""
+        """Lists the grid's axes, then the search's dimensions."""
         return [*self.grid, *(self.search.space if self.search else ())]
 
     @property
@@ -154,5 +154,5 @@ class Study(Section):
 
     @property
     def objectives(self) -> list[Objective]:
-        """What a search optimises."""
+        """Returns what a search optimises."""
         return (self.search and self.search.objectives) or [self.metric]

@@ -1,4 +1,4 @@
-"""The `search` block of a study file."""
+"""These classes define the `search` block of a study file."""
 
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +12,7 @@ Number = StrictInt | StrictFloat
 
 
 class Dimension(Section):
-    """A range (`low` and `high`) or a list of `choices`. A bare list means `choices`."""
+    """A dimension is a range (`low` and `high`) or `choices`. A bare list means `choices`."""
 
     low: Number | None = None
     high: Number | None = None
@@ -20,7 +20,7 @@ class Dimension(Section):
     step: Annotated[Number, Field(gt=0)] | None = None
     choices: Annotated[list[Any], Field(min_length=1)] | None = None
     when: dict[str, Any] = {}
-    """Drawn only when each of these keys has this value, or one of this list of values."""
+    """It is sampled only when each of these keys has this value, or one of this list."""
 
     @model_validator(mode="after")
     def _is_a_range_or_choices(self) -> Self:
@@ -67,29 +67,29 @@ class Objective(Section):
 
 class Confirm(Section):
     top: int = Field(default=3, ge=1)
-    """How many of the best points run again."""
+    """This many of the best points run again."""
     seeds: int = Field(default=3, ge=0)
-    """On how many fresh seeds; 0 confirms nothing."""
+    """They run on this many fresh seeds; 0 confirms nothing."""
 
 
 class Search(Section):
     space: dict[str, Annotated[Dimension, BeforeValidator(_list_as_choices)]] = Field(min_length=1)
     trials: int | None = Field(default=None, ge=1)
-    """Points in all, for each variant and grid point. Each point runs on every seed."""
+    """Each variant and grid point gets this many points. Each point runs on every seed."""
     time: Seconds | None = None
-    """Training time, summed over runs, after which no more points are drawn."""
+    """No more points are sampled after this much training time, summed over runs."""
     objectives: list[Objective] = []
-    """Default: the study's metric. Two or more give a Pareto front."""
+    """The default is the study's metric. Two or more give a Pareto front."""
     sampler: Literal["tpe", "random", "qmc", "cmaes", "gp", "nsga2"] = "tpe"
     pruner: Literal["none", "asha", "median"] = "none"
     start: list[dict[str, Any]] = []
-    """Points to try first."""
+    """These points are tried first."""
     seed: int = Field(default=0, ge=0)
-    """Of the sampler."""
+    """This seeds the sampler."""
     parallel: int = Field(default=4, ge=1)
-    """Points under way at once. A draw knows all results but those of the last `parallel` - 1."""
+    """This many points run at once. A sample knows all results but the last `parallel` - 1."""
     warm_start: bool = False
-    """Let other studies' runs inside this space inform the sampler."""
+    """This lets other studies' runs inside this space inform the sampler."""
     confirm: Confirm = Confirm()
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Credentials in a study. Placeholders stand for them from loading on, and only a run gets them."""
+"""Placeholders replace a study's credentials as it is loaded, and only a run gets the values."""
 
 import json
 import re
@@ -44,7 +44,7 @@ def _words(name: str) -> str:
 class Secrets:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
-        """By placeholder."""
+        """This maps each placeholder to its secret."""
         self._keys: set[str] = set()
         self._texts: dict[str, str] = {}
         self._pattern: re.Pattern[str] | None = None
@@ -59,7 +59,7 @@ class Secrets:
         return {k: v if k in ("secrets", "patterns") else self.conceal(v) for k, v in study.items()}
 
     def conceal(self, value: Any, key: str = "") -> Any:
-        """The value of that key, with a placeholder for each secret in it."""
+        """Returns the value of that key, with a placeholder for each secret in it."""
         if isinstance(value, dict):
             return {k: self.conceal(v, key if k == "choices" else str(k)) for k, v in value.items()}
         if isinstance(value, list):
@@ -93,7 +93,7 @@ class Secrets:
         return PLACEHOLDER.sub(lambda found: str(self.values.get(found[0], found[0])), value)
 
     def missing_in(self, value: Any) -> list[str]:
-        """The placeholders in it for which no value was given."""
+        """Lists the placeholders in the value for which no secret was given."""
         return sorted(set(PLACEHOLDER.findall(repr(value))) - self.values.keys())
 
     def redact(self, text: str) -> str:
@@ -117,7 +117,7 @@ class Secrets:
         return self.redact(value) if isinstance(value, str) else value
 
     def redact_files(self, folder: Path) -> None:
-        """In the text files that a run has written, such as a copy of its config."""
+        """Redacts the text files that a run has written, such as a copy of its config."""
         for path in (above / name for above, _, names in folder.walk() for name in names):
             with suppress(OSError, UnicodeError):
                 if path.is_symlink() or not path.is_file() or path.stat().st_size > LARGEST_TEXT:
@@ -160,7 +160,7 @@ class Secrets:
         return placeholder
 
     def _add_text(self, text: str, placeholder: str) -> None:
-        """Also as JSON and as a URL would have it, and line by line."""
+        """Adds a secret as it is, as JSON and a URL would have it, and line by line."""
         for form in (text, json.dumps(text)[1:-1], quote(text, safe=""), *text.splitlines()):
             if len(form) >= SHORTEST and form not in self._texts:
                 self._texts[form], self._pattern = placeholder, None

@@ -1,4 +1,4 @@
-"""The base of every block in a study file."""
+"""Every block of a study file derives from this class."""
 
 from pydantic import BaseModel, ConfigDict
 

@@ -1,4 +1,4 @@
-"""Configs as flat mappings of dotted keys, and back."""
+"""These functions convert configs between nested and dotted keys."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -35,7 +35,7 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def prefixes(key: str) -> Iterator[str]:
-    """`a.b.c`, `a.b`, `a`."""
+    """Yields `a.b.c`, `a.b` and `a`."""
     while key:
         yield key
         key = key.rpartition(".")[0]

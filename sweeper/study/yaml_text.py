@@ -1,4 +1,4 @@
-"""YAML as plain data whose keys remember where they were written."""
+"""This reads YAML as plain data whose keys remember where they were written."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ MAX_DEPTH = 40
 @dataclass(frozen=True)
 class Origin:
     source: str
-    """A file, or the option that gave the value."""
+    """This is a file, or the option that gave the value."""
     line: int | None = None
 
     def __str__(self) -> str:
@@ -29,7 +29,7 @@ class Origin:
 class Key(str):
     origin: Origin
     value: Any
-    """What the same spelling means as a value: the key 0 of a class weight is a number."""
+    """This is the same spelling read as a value: the key 0 of a class weight is a number."""
 
     def __new__(cls, text: str, origin: Origin, value: Any = None) -> Self:
         key = super().__new__(cls, text)
@@ -75,7 +75,7 @@ def parse_yaml(content: bytes | str, source: str, has_lines: bool = False) -> An
 
 
 class _Builder:
-    """Reads parser events, so that size and depth are checked before anything is expanded."""
+    """This reads parser events, so that size and depth are checked before anything expands."""
 
     def __init__(self, events: Iterator[Any], source: str, has_lines: bool) -> None:
         self.events, self.source, self.has_lines = events, source, has_lines

@@ -165,7 +165,8 @@ def test_a_search_in_the_python_api_then_another_study_in_the_same_process(proje
         from sweeper.execution.scheduler import Scheduler
 
         def counting(scheduler, *arguments, finished=Scheduler.finished):
-            (on_tune := sys.modules["sweeper.execution.ray.tune"]).ENDED_TRIALS_KEPT = 1
+            sys.modules["sweeper.execution.ray.private_api"].ENDED_TRIALS_KEPT = 1
+            on_tune = sys.modules["sweeper.execution.ray.tune"]
             if scheduler.progress.ended == 15:
                 gc.collect()
                 held.append(sum(type(each) is on_tune.Trial for each in gc.get_objects()))

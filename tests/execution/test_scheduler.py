@@ -24,14 +24,14 @@ GRID = "grid: {x: {from: 1, to: 8}, y: {from: 1, to: 8}}"
 
 
 def outcome(job, store, error=None, gpu_memory=None):
-    (member,) = job.members
+    (run,) = job.runs
     record = Record(
-        run_id=member.run_id,
-        key=member.key,
+        run_id=run.id,
+        key=run.key,
         status="failed" if error else "done",
         seed=0,
         trainer="",
-        config=member.config,
+        config=run.resolved.config,
         code="",
         error=error,
         finished_at=datetime.now(UTC),
@@ -69,16 +69,16 @@ def test_runs_share_a_gpu_by_measured_memory_and_out_of_memory_is_retried_alone(
     project.study("grid: {x: [1, 2, 3]}")
     with project.sweep() as sweep:
         scheduler = scheduler_of(sweep, Node(cpus=8, gpus=1))
-        ticket, first = scheduler.next_job()
-        scheduler.finished(ticket, outcome(first, project.store, gpu_memory=0.25))
-        ticket, crowded = scheduler.next_job()
+        first = scheduler.next_job()
+        scheduler.finished(first, outcome(first, project.store, gpu_memory=0.25))
+        crowded = scheduler.next_job()
         full = "OutOfMemoryError: CUDA out of memory"
-        scheduler.finished(ticket, outcome(crowded, project.store, full))
-        ticket, alone = scheduler.next_job()
-        scheduler.finished(ticket, outcome(alone, project.store, full))
-        _, last = scheduler.next_job()
+        scheduler.finished(crowded, outcome(crowded, project.store, full))
+        alone = scheduler.next_job()
+        scheduler.finished(alone, outcome(alone, project.store, full))
+        last = scheduler.next_job()
     assert [job.gpus for job in (first, crowded, alone, last)] == [1, 0.3333, 1, 0.3333]
-    assert alone.members == crowded.members and last.members[0].given == {"x": 3}
+    assert alone.run_ids == crowded.run_ids and last.runs[0].resolved.given == {"x": 3}
 
 
 @pytest.mark.parametrize(("nodes_lost", "tries"), [(0, 2), (2, 4)])
@@ -88,7 +88,7 @@ def test_a_crash_gets_one_retry_and_a_lost_node_uses_up_none(project, nodes_lost
     with project.sweep() as sweep:
         scheduler, tried = scheduler_of(sweep), 0
         while found := scheduler.next_job():
-            scheduler.crashed(found[0], nodes_lost, "gone")
+            scheduler.crashed(found, nodes_lost, "gone")
             tried += 1
     assert (tried, [record.status for record in project.records()]) == (tries, ["failed"])
 
@@ -124,7 +124,7 @@ def test_the_record_of_a_crash_says_whose_it_is_as_a_workers_does(project):
     with project.sweep() as sweep:
         scheduler = scheduler_of(sweep)
         while found := scheduler.next_job():
-            scheduler.crashed(found[0], 0, "gone")
+            scheduler.crashed(found, 0, "gone")
     (record,) = project.records()
     assert (record.project, record.group) == ("..", [record.run_id])
 
@@ -147,8 +147,8 @@ def test_a_search_within_a_late_section_shares_the_stage_before_it(project, key,
     """)
     project.study(f"search: {{space: {{{key}: [1, 2]}}, trials: 2, parallel: 1}}")
     with project.sweep() as sweep:
-        _, job = scheduler_of(sweep).next_job()
-    assert list(job.members[0].stage_ids) == shared
+        job = scheduler_of(sweep).next_job()
+    assert list(job.shared_stages) == shared
 
 
 def test_a_search_resolves_each_draw_once(project):

@@ -236,9 +236,9 @@ def test_only_a_worker_on_another_node_has_a_scratch_folder_and_removes_it(
     with project.sweep() as sweep:
         scheduler = scheduler_of(sweep)
         if not sees_results:
-            scheduler.dispatch.launch.scratch.rmdir()
-        worker = Worker(scheduler.dispatch.launch)
-        (record,) = worker.run(scheduler.next_job()[1]).records
+            scheduler.dispatcher.launch.scratch.rmdir()
+        worker = Worker(scheduler.dispatcher.launch)
+        (record,) = worker.run(scheduler.next_job()).records
     assert record.curve == [{"score": 9}]
     assert len(list(temporary.iterdir())) == (0 if sees_results else 1)
     worker.close()

@@ -40,8 +40,7 @@ def groups(project, study):
     project.trainer(TRAINER)
     project.study(study)
     with project.sweep() as sweep:
-        orders = sweep.first_orders
-    return [[(run.resolved.config["x"], run.seed) for run in order.runs] for order in orders]
+        return [[(run.resolved.config["x"], run.seed) for run in group] for group in sweep.missing]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_plan_says_which_runs_have_a_kept_checkpoint(project, more):
     project.study(f"config: {{epochs: 3}}\ngrid: {{x: [1, 2, 3]}}\n{more}")
     work_through(project, "config.epochs=2", "grid.x=[1, 2]", "checkpoints.keep=true")
     said = project.sweeper("plan", "study.yaml")
-    assert "\n2 runs will go on from a kept checkpoint (step 2), if longer.\n" in said
+    assert "\n2 runs will resume from a kept checkpoint (step 2), if longer.\n" in said
     assert "no effect" not in said
     assert "kept" not in project.sweeper("plan", "study.yaml", "--set", "checkpoints.share=false")
 

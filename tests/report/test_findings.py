@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 
 from sweeper.errors import BadInput
-from sweeper.report.text import p_value
 from sweeper.report.write import write_tables
+from sweeper.text import p_value
 from tests.report.figures.test_figures import words
 from tests.report.studies import make, noise
 

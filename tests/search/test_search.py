@@ -209,7 +209,7 @@ def test_a_failed_point_does_not_shrink_a_finished_search(project):
     project.study(SPACE + "  start: [{x: 0}]")
     finished = work_through(project)
     with project.sweep() as sweep:
-        assert sweep.plan().cells == finished.cells and len(sweep.first_orders) == 1
+        assert sweep.plan().cells == finished.cells and len(sweep.missing) == 1
 
 
 def test_failures_end_a_search_whose_budget_is_time(project):

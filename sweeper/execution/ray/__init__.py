@@ -1,1 +1,1 @@
-"""Running jobs on Ray Tune."""
+"""This package runs jobs on Ray Tune."""

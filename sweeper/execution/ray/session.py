@@ -1,4 +1,4 @@
-"""Starting a private Ray on this machine, or joining a cluster."""
+"""These functions start a private Ray on this machine, or join a cluster."""
 
 import logging
 import os
@@ -35,20 +35,16 @@ LONGEST_TEMP_PATH = 25
 
 @contextmanager
 def private_ray(machine: Node) -> Iterator[None]:
-    """Listens on loopback only, connects nowhere else, and is gone afterwards."""
+    """Starts a Ray that listens on loopback only and connects nowhere else."""
     with ExitStack() as context:
         context.enter_context(patch.dict(os.environ, COMMON | PRIVATE))
         import ray
-        from ray._private import node, ray_constants
+
+        from sweeper.execution.ray.private_api import isolated_start, temp_folder_option
 
         if ray.is_initialized():
             raise BadInput('Ray is already running in this process; pass address="auto" to use it')
-        # The constant was read at import, which may have been before the variable was set.
-        context.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        # The API server asks cloud metadata addresses where it runs, whatever the opt-outs say.
-        # The autoscaler and the log relay have no work here, and only slow the start.
-        for unwanted in ("start_api_server", "start_monitor", "start_log_monitor"):
-            context.enter_context(patch.object(node.Node, unwanted, lambda *_, **__: None))
+        context.enter_context(isolated_start())
         short = len(tempfile.gettempdir()) <= LONGEST_TEMP_PATH
         temp = tempfile.TemporaryDirectory(
             prefix="ray", dir=None if short else "/tmp", ignore_cleanup_errors=True
@@ -61,7 +57,7 @@ def private_ray(machine: Node) -> Iterator[None]:
                 num_gpus=machine.gpus,
                 include_dashboard=False,
                 object_store_memory=256 * 2**20,
-                _temp_dir=temp.name,
+                **temp_folder_option(temp.name),
             ),
         ):
             yield
@@ -97,7 +93,7 @@ def dead_nodes() -> int:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying for many minutes."""
+    """Fails quickly, where Ray itself would keep trying for many minutes."""
     if address != "auto":
         host, _, port = address.rpartition(":")
         if not port.isdigit():

@@ -1,4 +1,4 @@
-"""The worker as a Tune trainable: one trial is one job, and the actor is reused."""
+"""This wraps the worker as a Tune trainable. One trial is one job, and the actor is reused."""
 
 import signal
 from typing import Any
@@ -11,13 +11,13 @@ from sweeper.execution.worker.worker import Worker
 from sweeper.sandbox.syscalls import PR_SET_PDEATHSIG, prctl
 
 
-class Sealed:
-    """Keeps Tune from copying, flattening and logging what it carries."""
+class Opaque:
+    """This wrapper keeps Tune from copying, flattening and logging its content."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def __deepcopy__(self, memo: object) -> Sealed:
+    def __deepcopy__(self, memo: object) -> Opaque:
         return self
 
 
@@ -34,7 +34,7 @@ class JobTrainable(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         job: Job = self.config["job"].content
-        return {"outcome": Sealed(self.worker.run(job)), "done": True}
+        return {"outcome": Opaque(self.worker.run(job)), "done": True}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

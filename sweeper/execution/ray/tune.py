@@ -1,4 +1,4 @@
-"""Running a scheduler on Ray Tune, which places the jobs and keeps the workers."""
+"""This feeds the scheduler's jobs to Ray Tune, which places them and keeps the workers."""
 
 import logging
 import os
@@ -16,29 +16,30 @@ from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.search import SearchGenerator
 
 from sweeper.errors import Stopped
+from sweeper.execution.job import Job
 from sweeper.execution.machine import slots
+from sweeper.execution.ray.private_api import forget_ended, pending_trials
 from sweeper.execution.ray.session import cluster_nodes, dead_nodes
-from sweeper.execution.ray.trainable import JobTrainable, Sealed
-from sweeper.execution.scheduler import Scheduler, Ticket
+from sweeper.execution.ray.trainable import JobTrainable, Opaque
+from sweeper.execution.scheduler import Scheduler
 
 SETTINGS = {
     "TUNE_DISABLE_AUTO_INIT": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),  # the records are the truth, not Tune's state
-    "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the feeder keeps the queue short
+    "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the searcher keeps the queue short
     "RAY_AIR_NEW_OUTPUT": "0",  # which prints a banner even when told to be silent
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 QUEUED_AHEAD = 2
 """Tune keeps a worker only if a trial is already waiting for it."""
-ENDED_TRIALS_KEPT = 50
-PATIENCE_FOR_NODES = 600
+SECONDS_TO_WAIT_FOR_NODES = 600
 SECONDS_TO_NOTICE_A_DEATH = 90
 
 
 def run_on_tune(scheduler: Scheduler) -> None:
-    feeder = Feeder(scheduler)
+    searcher = JobSearcher(scheduler)
     logger = logging.getLogger("ray.tune")
     with (
         tempfile.TemporaryDirectory(prefix="sweeper-", ignore_cleanup_errors=True) as scratch,
@@ -49,8 +50,8 @@ def run_on_tune(scheduler: Scheduler) -> None:
         tune.Tuner(
             JobTrainable,
             tune_config=tune.TuneConfig(
-                search_alg=feeder.algorithm,
-                scheduler=OldestFirst(feeder),
+                search_alg=searcher.algorithm,
+                scheduler=OldestFirst(searcher),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_name_creator=lambda trial: trial.trial_id,
@@ -60,35 +61,34 @@ def run_on_tune(scheduler: Scheduler) -> None:
                 name="jobs",
                 storage_path=scratch,
                 verbose=0,
-                callbacks=[Events(feeder), NoProgress()],
+                callbacks=[JobCallback(searcher), NoProgress()],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-    if feeder.error:
-        raise feeder.error
+    if searcher.error:
+        raise searcher.error
 
 
-class Feeder(tune.search.Searcher):
+class JobSearcher(tune.search.Searcher):
     def __init__(self, scheduler: Scheduler) -> None:
         super().__init__()
         self.scheduler, self.algorithm = scheduler, SearchGenerator(self)
-        self.tickets: dict[str, Ticket] = {}
+        self.jobs: dict[str, Job] = {}
         self._dead = dead_nodes()
         self.error: Exception | None = None
-        self._launch = Sealed(ray.put(scheduler.dispatch.launch))
+        self._launch = Opaque(ray.put(scheduler.dispatcher.launch))
         self._nodes, self._looked, self._last_fitted = cluster_nodes(), 0.0, time.monotonic()
 
     def suggest(self, trial_id: str) -> Any:
         placement = self.scheduler.placement
-        if len(self.tickets) >= self._slots() + QUEUED_AHEAD:
+        if len(self.jobs) >= self._slots() + QUEUED_AHEAD:
             return None
-        if (found := self.scheduler.next_job()) is None:
+        if (job := self.scheduler.next_job()) is None:
             return self.FINISHED if self.scheduler.is_over else None
-        ticket, job = found
-        self.tickets[trial_id] = ticket
-        ticket.dead_nodes = self._dead if ticket.dead_nodes is None else ticket.dead_nodes
+        self.jobs[trial_id] = job
+        job.dead_nodes = self._dead if job.dead_nodes is None else job.dead_nodes
         return {
-            "job": Sealed(job),
+            "job": Opaque(job),
             "launch": self._launch,
             "cpus": placement.cpus,
             "gpus": job.gpus,
@@ -97,21 +97,21 @@ class Feeder(tune.search.Searcher):
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         if result:
             outcome, result["outcome"].content = result["outcome"].content, None
-            self.ended(trial_id, lambda ticket: self.scheduler.finished(ticket, outcome))
+            self.ended(trial_id, lambda job: self.scheduler.finished(job, outcome))
 
-    def ended(self, trial_id: str, handle: Callable[[Ticket], None]) -> None:
+    def ended(self, trial_id: str, handle: Callable[[Job], None]) -> None:
         try:
-            handle(self.tickets.pop(trial_id))
+            handle(self.jobs.pop(trial_id))
         except Exception as error:  # raised here, Tune would take it for the trial's
             self.error = error
         if self.scheduler.is_over:
             self.algorithm.set_finished()  # or Tune sleeps a second before it asks
 
-    def nodes_lost(self, ticket: Ticket, error: str) -> int:
+    def nodes_lost(self, job: Job, error: str) -> int:
         """A worker falls silent before Ray counts its node as dead, so a last retry waits."""
         may_be_its_node = "ActorUnavailableError" in error and len(self._nodes) > 1
         deadline = time.monotonic() + SECONDS_TO_NOTICE_A_DEATH * may_be_its_node
-        while (lost := dead_nodes() - (ticket.dead_nodes or 0)) < ticket.crashes:
+        while (lost := dead_nodes() - (job.dead_nodes or 0)) < job.crashes:
             if time.monotonic() >= deadline:
                 break
             time.sleep(1)
@@ -123,45 +123,35 @@ class Feeder(tune.search.Searcher):
             self._nodes, self._dead, self._looked = cluster_nodes(), dead_nodes(), now
         if fitting := slots(self._nodes, placement.cpus, placement.gpus):
             self._last_fitted = now
-        elif now > self._last_fitted + PATIENCE_FOR_NODES:
+        elif now > self._last_fitted + SECONDS_TO_WAIT_FOR_NODES:
             raise Stopped("No node that can take a run has been alive for ten minutes.")
         return fitting
 
     def save(self, checkpoint_path: str) -> None:
-        """Nothing: a study resumes from its records."""
+        """Saves nothing, since a study resumes from its records."""
 
     def __reduce__(self) -> Any:
         return object, ()  # Tune pickles its settings, for a restore that is never used
 
 
 class OldestFirst(tune.schedulers.FIFOScheduler):
-    """Tune's own order, without its look at every past trial on each step."""
+    """This keeps Tune's own order, but does not scan every past trial on each step."""
 
-    def __init__(self, feeder: Feeder) -> None:
+    def __init__(self, searcher: JobSearcher) -> None:
         super().__init__()
-        self.feeder = feeder
+        self.searcher = searcher
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        _forget_ended(tune_controller)
-        pending = {trial.trial_id: trial for trial in tune_controller._pending_trials}
-        return next((pending[name] for name in self.feeder.tickets if name in pending), None)
+        forget_ended(tune_controller)
+        pending = {trial.trial_id: trial for trial in pending_trials(tune_controller)}
+        return next((pending[name] for name in self.searcher.jobs if name in pending), None)
 
     def __reduce__(self) -> Any:
         return object, ()
 
 
-def _forget_ended(controller: Any) -> None:
-    """Tune keeps every trial, and serialises them all at its end."""
-    # Only while another is waiting: Tune cannot close an experiment that has no trial.
-    if len(controller._stopped_trials) >= ENDED_TRIALS_KEPT and controller._pending_trials:
-        ended = set(controller._stopped_trials)
-        controller._trials[:] = [trial for trial in controller._trials if trial not in ended]
-        controller._stopped_trials.clear()
-        controller._trials_to_cache.difference_update(ended)
-
-
 class NoProgress(TrialProgressCallback):
-    """Takes the place of Tune's own, which holds on to every trial even when it prints nothing."""
+    """This replaces Tune's callback, which keeps every trial even when it prints nothing."""
 
     def on_trial_result(self, *_: Any, **__: Any) -> None:
         pass
@@ -169,24 +159,24 @@ class NoProgress(TrialProgressCallback):
     on_trial_complete = on_trial_error = on_trial_result
 
 
-class Events(tune.Callback):
-    def __init__(self, feeder: Feeder) -> None:
-        self.feeder = feeder
+class JobCallback(tune.Callback):
+    def __init__(self, searcher: JobSearcher) -> None:
+        self.searcher = searcher
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        self.feeder.scheduler.started(self.feeder.tickets[trial.trial_id])
+        self.searcher.scheduler.started(self.searcher.jobs[trial.trial_id])
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        feeder, text = self.feeder, str(trial.get_error() or "")
-        feeder.ended(
+        searcher, text = self.searcher, str(trial.get_error() or "")
+        searcher.ended(
             trial.trial_id,
-            lambda ticket: feeder.scheduler.crashed(ticket, feeder.nodes_lost(ticket, text), text),
+            lambda job: searcher.scheduler.crashed(job, searcher.nodes_lost(job, text), text),
         )
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
-        if self.feeder.error:
-            raise self.feeder.error
-        self.feeder.scheduler.keep_up()
+        if self.searcher.error:
+            raise self.searcher.error
+        self.searcher.scheduler.sweep.save_if_due()
 
     def __reduce__(self) -> Any:
         return object, ()

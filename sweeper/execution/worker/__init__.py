@@ -1,1 +1,1 @@
-"""Training a job: its process, its log, its checkpoints and its record."""
+"""This package trains a job, and writes its log, its checkpoints and its record."""

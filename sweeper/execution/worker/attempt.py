@@ -1,4 +1,4 @@
-"""One try at a job: its process is started, served while it trains, and ended."""
+"""An attempt starts a job's process, answers it while it trains, and ends it."""
 
 import os
 import shlex
@@ -30,9 +30,9 @@ from sweeper.store.runs import Store
 from sweeper.trial import Curve, RunEnded, Trial
 
 SECONDS_TO_FLUSH = 1
-"""After a script has exited, for a `tee` or the like to pass on its last lines."""
+"""After a script has exited, a `tee` or the like gets this long to pass on its last lines."""
 SECONDS_TO_EXIT = 60
-"""After a function has returned, for its threads and exit handlers."""
+"""After a function has returned, its threads and exit handlers get this long."""
 SECONDS_TO_IMPORT = 600
 """A function's timeout leaves out its imports, up to this."""
 
@@ -43,12 +43,12 @@ class Crashed(Exception):
 
 @dataclass
 class Running:
-    """A process, with the end of the pipe to which it prints."""
+    """This pairs a process with the end of the pipe to which it prints."""
 
     process: Process
     pipe: int
     folder: Folder
-    """The one in which it ran last."""
+    """The process last ran in this folder."""
 
     def kill(self) -> None:
         self.process.kill()
@@ -69,15 +69,15 @@ class Attempt:
         self.launch, self.job, self.store, self.folder = launch, job, store, folder
         self._in_foreground = in_foreground
         self._judge = judge or (lambda report: False)
-        self._log = None if in_foreground else store.log_file(job.members[0].run_id)
+        self._log = None if in_foreground else store.log_file(job.runs[0].id)
         self._is_open = True
         self.kept: Running | None = None
-        """The process, if it is to train the next job too."""
+        """This holds the process if it is to train the next job too."""
 
     def run_script(self, sandbox: Sandbox, trial: Trial) -> Result:
         command, launch = self.launch.program.command, self.launch
         assert command
-        config = launch.secrets.reveal(self.job.members[0].config)
+        config = launch.secrets.reveal(self.job.runs[0].resolved.config)
         words = command.line(config, **{name: getattr(trial, name) for name in FROM_TRIAL})
         trial.should_prune = lambda curve: self._should_prune(curve[-1:])
 
@@ -191,9 +191,9 @@ class Attempt:
         return any([self._judge(report) for report in reports])  # noqa: C419 (it must see all)
 
     def note_progress(self, share: float) -> None:
-        for member in self.job.members:
+        for run_id in self.job.run_ids:
             with suppress(OSError):
-                self.store.progress_file(member.run_id).write_text(f"{share:.4f}")
+                self.store.progress_file(run_id).write_text(f"{share:.4f}")
 
     def _start(self, sandbox: Sandbox, main: Callable[..., object], preload: list[str]) -> Running:
         pipe, printed = os.pipe()
@@ -211,7 +211,7 @@ class Attempt:
             os.close(nothing)
 
     def _wait(self, running: Running, output: Output, deadline: float, *others: Any) -> Any:
-        """Takes in the run's output. Returns what is ready, the pipe last; None at the deadline."""
+        """Reads the run's output. Returns what is ready, the pipe last, or None at the deadline."""
         process = running.process
         watched = [*others, *[process.control] * (process.exit_code is None)]
         left = deadline - time.monotonic()

@@ -1,4 +1,4 @@
-"""A folder of checkpoints, on this machine or in shared storage."""
+"""This reads and writes a folder of checkpoints, on this machine or in shared storage."""
 
 import uuid
 import zipfile
@@ -58,7 +58,7 @@ class CheckpointFolder:
             if state["format"] > FORMAT:
                 raise ValueError("it is from a later release")
         except Exception as error:  # a torn file fails in many ways
-            print(f"sweeper: the checkpoint {path} cannot be read, and is passed over: {error}")
+            print(f"sweeper: the checkpoint {path} cannot be read, and is skipped: {error}")
             return None
         return state
 

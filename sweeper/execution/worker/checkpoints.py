@@ -1,4 +1,4 @@
-"""`trial.steps`: a loop that can be taken up again, from its own checkpoint or a shared stage."""
+"""`trial.steps` is a loop that resumes from its own checkpoint or from a shared stage."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -44,7 +44,7 @@ class Checkpointer:
 
     @property
     def seconds(self) -> float:
-        """Of training, including that which a checkpoint brought along."""
+        """Returns the training time, including that before the checkpoint."""
         return self._earlier_seconds + time.monotonic() - self._started
 
     def start_clock(self) -> None:
@@ -76,10 +76,10 @@ class Checkpointer:
                 due = now + cost + max(self.settings.every, cost / MAX_SHARE_OF_TIME)
 
     @property
-    def spent(self) -> tuple[str, ...]:
-        """The place, the run and the name of the checkpoint that can go once there is a record."""
-        is_spent = self._own and (LENGTH in self._stage_ids or not self.settings.keep)
-        return (self._place, self._ids[0], self._name) if is_spent and self._has_own else ()
+    def obsolete(self) -> tuple[str, ...]:
+        """Names the place, run and file of the checkpoint that can go once there is a record."""
+        is_obsolete = self._own and (LENGTH in self._stage_ids or not self.settings.keep)
+        return (self._place, self._ids[0], self._name) if is_obsolete and self._has_own else ()
 
     def _stage(self, name: str) -> CheckpointFolder:
         return CheckpointFolder(self._place, "stages", self._stage_ids[name])
@@ -111,12 +111,12 @@ class Checkpointer:
             trial.curve, trial.ended = curve, ended
         restore_random_state(state["random"])
         self._earlier_seconds, self._started = state["seconds"], time.monotonic()
-        print(f"sweeper: going on from the checkpoint after step {state['step']}")
+        print(f"sweeper: resuming from the checkpoint after step {state['step']}")
         return int(state["step"])
 
 
 def stages_of(each: Sequence[dict[str, str]]) -> dict[str, str]:
-    """A group shares nothing with others, but the same group can go on from a shorter study."""
+    """A group shares nothing with others, but the same group can resume from a shorter study."""
     if len(each) == 1:
         return each[0]
     lengths = [stage_ids.get(LENGTH) for stage_ids in each]

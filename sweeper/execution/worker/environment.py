@@ -1,4 +1,4 @@
-"""What a record says of the machine and the software that made it."""
+"""These functions set up a run's environment, and describe it for the record."""
 
 import gc
 import os
@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 CUDA_CONTEXT = 600 * 2**20
-"""Bytes that a process takes on a GPU beside its tensors."""
+"""A process takes this many bytes on a GPU beside its tensors."""
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
@@ -19,7 +19,7 @@ GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DE
 def run_environment(
     drivers: dict[str, str], on_cluster: bool, cpus: int, gpus: float
 ) -> dict[str, str]:
-    """The driver's variables, with the threads and the devices that Ray gave this worker."""
+    """Returns the driver's variables, with the threads and devices that Ray gave this worker."""
     nodes = {name: own for name, own in os.environ.items() if not name.startswith("RAY_")}
     given = {name: nodes[name] for name in GPU_VARIABLES if name in nodes}
     devices = given if gpus else dict.fromkeys(GPU_VARIABLES[:2], "")
@@ -28,7 +28,7 @@ def run_environment(
 
 
 def gpu_use() -> tuple[str, float | None]:
-    """The name of this process's GPU, and the share of its memory that PyTorch needed at most."""
+    """Returns the GPU's name, and the largest share of its memory that PyTorch needed."""
     if not ((torch := sys.modules.get("torch")) and torch.cuda.is_initialized()):
         return "GPU", None
     card = torch.cuda.get_device_properties(0)

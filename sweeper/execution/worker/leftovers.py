@@ -1,4 +1,4 @@
-"""Tells a checkpoint that an earlier training left in the project from a pretrained model.
+"""This tells a checkpoint that an earlier training left in the project from a pretrained model.
 
 A run reads both in the same way, and may write nothing afterwards. So a run that has read something
 like a checkpoint is started once more without it. It fails without an input, or never writes one,
@@ -10,9 +10,10 @@ from pathlib import Path
 
 from sweeper.dependencies.journal import Journal
 from sweeper.dependencies.project import shown
-from sweeper.dependencies.recorder import any_above
+from sweeper.dependencies.recorder import is_within_any
 from sweeper.dependencies.source import CODE
-from sweeper.execution.job import Launch, Member
+from sweeper.execution.job import Launch
+from sweeper.planning.run import Run
 from sweeper.sandbox.folder import Folder
 from sweeper.sandbox.suspects import Suspect, is_named_as_state, suspects_in
 from sweeper.store.content import digest_of, file_digest
@@ -24,27 +25,27 @@ LEFTOVER = (
     "if every run is meant to start from it"
 )
 
-type RunWithout = Callable[[Suspect], Folder | None]
-"""Returns the folder of a run without the suspect. None if that run failed at once."""
+type TrainWithout = Callable[[Suspect], Folder | None]
+"""It trains without the suspect and returns the folder, or None if that run failed at once."""
 
 
 def leftover_in(
-    folder: Folder, launch: Launch, member: Member, verdicts: Path, run: RunWithout
+    folder: Folder, launch: Launch, run: Run, verdicts: Path, train: TrainWithout
 ) -> str | None:
     """Says what to do if the run resumed from a leftover. `verdicts` keeps what is found out."""
     recorder, cleared = folder.recorder, set[str]()
     code = sorted(own for name, own in recorder.journal["files"].items() if name.endswith(CODE))
     command = launch.program.command and launch.program.command.arguments
-    for suspect in suspects_in(folder, f"{command} {member.config}"):
-        if any_above(suspect.path, cleared):
+    for suspect in suspects_in(folder, f"{command} {run.resolved.config}"):
+        if is_within_any(suspect.path, cleared):
             continue
         names = [recorder.paths_read[path] for path in suspect.read]
         read = {name: recorder.journal["files"][name] for name in names}
         key = digest_of([launch.study, command, code, _name(folder, suspect.path), read])[:32]
         verdicts.mkdir(parents=True, exist_ok=True)
         known = Journal(verdicts / f"{key}.jsonl")
-        if not (known["verdict"] or _is_download_for(member, known)):
-            _find_out(suspect, run(suspect), folder, member, known)
+        if not (known["verdict"] or _is_download_for(run, known)):
+            _find_out(suspect, train(suspect), folder, run, known)
             known.start_writing()
         if problem := known["verdict"].get("leftover"):
             return problem
@@ -54,7 +55,7 @@ def leftover_in(
 
 
 def _find_out(
-    suspect: Suspect, without: Folder | None, folder: Folder, member: Member, known: Journal
+    suspect: Suspect, without: Folder | None, folder: Folder, run: Run, known: Journal
 ) -> None:
     if without is None or not (made := suspect.made_again(without.path)):
         known.add("verdict", "needed" if without is None else "optional")
@@ -71,20 +72,20 @@ def _find_out(
             known.add("verdict", "leftover", LEFTOVER.format(name=name, written=like, top=top))
             return
         known.add("written", written, digest)
-    for setting, value in _settings(member):
+    for setting, value in _settings(run):
         known.add(setting, value)
 
 
-def _is_download_for(member: Member, known: Journal) -> bool:
+def _is_download_for(run: Run, known: Journal) -> bool:
     """The same bytes may be those of a training by hand with this config.
 
     So they vouch for another run only if each setting in which it differs has had no effect.
     """
-    return all(value in known[key] or len(known[key]) > 1 for key, value in _settings(member))
+    return all(value in known[key] or len(known[key]) > 1 for key, value in _settings(run))
 
 
-def _settings(member: Member) -> Iterator[tuple[str, str]]:
-    for key, value in flatten({"config": member.config, "seed": member.seed}).items():
+def _settings(run: Run) -> Iterator[tuple[str, str]]:
+    for key, value in flatten({"config": run.resolved.config, "seed": run.seed}).items():
         yield key, digest_of(value)[:16]
 
 

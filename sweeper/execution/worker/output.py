@@ -1,4 +1,4 @@
-"""What a run prints: split into lines, cleared of secrets, and stored up to a limit."""
+"""This splits a run's output into lines, redacts secrets, and stores it up to a limit."""
 
 import codecs
 import re
@@ -13,7 +13,7 @@ from sweeper.study.secrets import Secrets
 
 LONGEST_LINE = 100_000
 LOG_START, LOG_END = 8_000_000, 500_000
-"""The characters that a log keeps from the start and from the end of an attempt."""
+"""A log keeps this many characters from the start and from the end of an attempt."""
 TAIL_LINES, TAIL_WIDTH = 60, 1000
 LINE_END = re.compile(r"\r\n|[\r\n]")
 
@@ -22,7 +22,7 @@ class Output:
     def __init__(
         self, log: Path | None, secrets: Secrets, on_line: Callable[[str], None] | None
     ) -> None:
-        """Without a log it goes to the terminal."""
+        """Without a log, the output goes to the terminal."""
         self._secrets, self._on_line = secrets, on_line
         self._file = log.open("ab", buffering=0) if log else None
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -41,7 +41,7 @@ class Output:
         self._take(lines)
 
     def write(self, *lines: str) -> None:
-        """Of sweeper's own, or of the run's once their metrics have been read."""
+        """Adds lines to the log without reading metrics from them."""
         text = "".join(f"{_shortened(self._secrets.redact(line))}\n" for line in lines)
         if self._left > 0:
             self._left -= len(text)

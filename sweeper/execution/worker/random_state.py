@@ -1,4 +1,4 @@
-"""The global generators of Python, NumPy and PyTorch."""
+"""These functions seed, save and restore the global generators of Python, NumPy and PyTorch."""
 
 import random
 import sys
@@ -15,7 +15,7 @@ def seed_everything(seed: int) -> None:
 
 
 def random_state() -> dict[str, Any]:
-    """As tensors and plain values."""
+    """Returns the state as tensors and plain values."""
     import torch
 
     kind, keys, *rest = np.random.get_state()

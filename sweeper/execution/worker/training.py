@@ -1,4 +1,4 @@
-"""A function's side of a run: what happens in the run's own process."""
+"""This code runs in a run's own process, where it imports and calls the trainer's function."""
 
 import faulthandler
 import os
@@ -16,10 +16,9 @@ from sweeper.execution.worker.checkpoints import Checkpointer
 from sweeper.execution.worker.environment import free_gpu_memory, gpu_use
 from sweeper.execution.worker.random_state import seed_everything
 from sweeper.program.config_type import ConfigType
-from sweeper.program.loading import Loader, module_files, own_traceback
+from sweeper.program.loading import Loader, module_files, user_traceback
 from sweeper.program.program import Program
-from sweeper.program.unread.keys import Unread
-from sweeper.program.unread.watch import Watch
+from sweeper.program.watched_config import Unread, unread_keys
 from sweeper.sandbox.server import flush_files
 from sweeper.study.schema import Checkpoints
 from sweeper.study.settings import flatten
@@ -30,26 +29,26 @@ SWEEPERS_OWN = {name for name in sys.modules if name.partition(".")[0] != "numpy
 
 
 class TimedOut(BaseException):
-    """Not an `Exception`, so that a trainer's own handlers let it through."""
+    """This is no `Exception`, so that a trainer's own handlers let it through."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     workdir: str
     trials: dict[str, Trial]
-    """By run id, as are the next two."""
+    """This and the next two are keyed by run id."""
     settings: dict[str, dict[str, Any]]
     stage_ids: dict[str, dict[str, str]]
     results: str
     checkpoints: Checkpoints
     timeout: float | None
-    is_judged: bool
-    """Whether a search may prune it."""
+    may_be_pruned: bool
+    """It is set if a search may prune the run."""
 
 
 @dataclass(kw_only=True)
 class Result:
-    """Of a function or a script."""
+    """This says how a function or a script ended."""
 
     trials: list[Trial]
     seconds: float = 0
@@ -60,7 +59,7 @@ class Result:
     modules: list[str] = field(default_factory=list)
     unused_modules: list[str] = field(default_factory=list)
     preloadable: list[str] = field(default_factory=list)
-    spent_checkpoint: tuple[str, ...] = ()
+    obsolete_checkpoint: tuple[str, ...] = ()
 
 
 def train_requests(program: Program, root: str, once: bool, channel: Connection) -> None:
@@ -93,7 +92,7 @@ class Training:
         )
         for trial in trials:
             trial.steps = checkpointer.steps
-            trial.should_prune = self._judge if request.is_judged else self._note_report
+            trial.should_prune = self._judge if request.may_be_pruned else self._note_report
         self._told = 0
         result = Result(trials=[])
         try:
@@ -104,7 +103,7 @@ class Training:
         except (Exception, SystemExit, TimedOut) as error:
             first_line = str(error).strip().partition("\n")[0]
             result.error = f"{type(error).__name__}: {first_line}".rstrip(": ")
-            result.traceback = own_traceback(error)
+            result.traceback = user_traceback(error)
             if isinstance(error, FileNotFoundError) and not str(error.filename).startswith("/"):
                 result.error += " (relative paths start from the study's workdir)"
         if os.getpid() != self._pid:  # a fork that the trainer let run on
@@ -117,7 +116,10 @@ class Training:
         result.modules = module_files(
             [name for name in list(sys.modules) if name not in SWEEPERS_OWN]
         )
-        result.preloadable, result.spent_checkpoint = self._loader.preloadable(), checkpointer.spent
+        result.preloadable, result.obsolete_checkpoint = (
+            self._loader.preloadable(),
+            checkpointer.obsolete,
+        )
         return result
 
     def manifest(self) -> str:
@@ -133,19 +135,18 @@ class Training:
         seed_everything(self._seed)
         trainer = self._loader.trainer()
         seed_everything(self._seed)  # again, since importing may have drawn or seeded
-        with Watch(config_type := ConfigType(trainer.train)) as watch:
-            configs = [watch.build(settings) for settings in request.settings.values()]
-            if trainer.unused_modules:
-                unwatched = config_type.build(next(iter(request.settings.values())))
-                result.unused_modules = module_files([*trainer.unused_modules(unwatched)])
-            self._channel.send(("started", None))
-            checkpointer.start_clock()
-            with _time_limit(request.timeout):
-                if len(trials) > 1 and trainer.fusing:
-                    trainer.fusing.train(configs, trials)
-                else:
-                    _report_result(trainer.train(configs[0], trials[0]), trials[0])
-        result.unread = watch.unread()
+        build, settings = ConfigType(trainer.train).build, list(request.settings.values())
+        configs = list(map(build, settings))
+        if trainer.unused_modules:
+            result.unused_modules = module_files([*trainer.unused_modules(build(settings[0]))])
+        self._channel.send(("started", None))
+        checkpointer.start_clock()
+        with _time_limit(request.timeout):
+            if len(trials) > 1 and trainer.fusing:
+                trainer.fusing.train(configs, trials)
+            else:
+                _report_result(trainer.train(configs[0], trials[0]), trials[0])
+        result.unread = list(map(unread_keys, configs))
 
     def _judge(self, curve: Curve) -> bool:
         """The first call after a resume brings the checkpoint's reports along."""

@@ -1,10 +1,8 @@
-"""Trains one job after another. It knows nothing of Ray, so `replay` runs the same code."""
+"""A worker trains one job after another. It knows nothing of Ray, so `replay` uses it too."""
 
-import io
 import os
 import platform
 import shutil
-import tarfile
 import tempfile
 import time
 import uuid
@@ -18,6 +16,7 @@ from pathlib import Path
 from sweeper.dependencies.journal import Journal
 from sweeper.dependencies.recorder import Recorder
 from sweeper.dependencies.source import CODE
+from sweeper.execution.archive import pack
 from sweeper.execution.downloads import announced
 from sweeper.execution.inputs import InputChanged, InputRef
 from sweeper.execution.job import Job, Launch, Outcome
@@ -64,18 +63,18 @@ class Worker:
     def run(self, job: Job) -> Outcome:
         try:
             folder, result = self._train(job)
-            if not (folder.problem or self.in_foreground or _failed_at_once(result)):
+            if not (folder.problem or self.in_foreground or _failed_before_reporting(result)):
                 folder.problem = self._leftover_in(job, folder)
         except Crashed as crash:
             return Outcome(records=[], crash=str(crash))
         except (InputChanged, TooLarge) as error:
             failed = Result(trials=[], error=str(error))
-            return self._hand_in(job, self._records(job, failed, None, None), None, failed, None)
+            return self._save(job, self._records(job, failed, None, None), None, failed, None)
         folder.recorder.installed.update(result.modules)
         manifest = folder.recorder.manifest(set(map(os.path.realpath, result.unused_modules)))
         if folder.problem:
             result = Result(trials=[], seconds=result.seconds, error=folder.problem)
-        return self._hand_in(
+        return self._save(
             job, self._records(job, result, folder, manifest), manifest, result, folder
         )
 
@@ -84,15 +83,15 @@ class Worker:
         remove_tree(self._scratch)
 
     def _train(self, job: Job) -> tuple[Folder, Result]:
-        """Goes on in the folder of an earlier attempt, unless what that left is what fails."""
-        first = job.members[0].run_id
+        """Resumes in the folder of an earlier attempt, unless what that left makes it fail."""
+        first = job.runs[0].id
         folder, is_resumed = self._folder(job, may_resume=True)
         result = self._attempt(job, folder)
         if self._preload and any(sign in (result.error or "") for sign in FORKED_AFTER_CUDA):
             self._preload = None
             self._stop()
             return self._train(job)
-        if not (is_resumed and _failed_at_once(result)):
+        if not (is_resumed and _failed_before_reporting(result)):
             return folder, result
         aside = self.store.folder(first) / "earlier"
         left = [
@@ -103,7 +102,7 @@ class Worker:
         _move(left, aside)
         fresh, _ = self._folder(job, may_resume=False)
         again = self._attempt(job, fresh)
-        if _failed_at_once(again):
+        if _failed_before_reporting(again):
             self._wipe(job)
             _move(list(aside.iterdir()), aside.parent)
         remove_tree(aside)
@@ -112,7 +111,7 @@ class Worker:
     def _leftover_in(self, job: Job, folder: Folder) -> str | None:
         with ExitStack() as context:
             without = partial(self._run_without, job, context)
-            return leftover_in(folder, self.launch, job.members[0], self.store.leftovers, without)
+            return leftover_in(folder, self.launch, job.runs[0], self.store.leftovers, without)
 
     def _run_without(self, job: Job, context: ExitStack, suspect: Suspect) -> Folder | None:
         """Trains the job apart from the results, until it has written a file like the suspect's.
@@ -125,21 +124,21 @@ class Worker:
         launch = replace(
             self.launch, results=results, checkpoints=Checkpoints(), reuses_process=False
         )
-        job = replace(job, members=tuple(replace(m, stage_ids={}) for m in job.members))
+        job = replace(job, shared_stages=frozenset())
         worker = context.enter_context(closing(Worker(launch)))
         folder, _ = worker._folder(job, may_resume=False, hidden=suspect.hidden)
         try:
             result = worker._attempt(job, folder, suspect.watch(folder.path))
         except Crashed:
             return None
-        return None if _failed_at_once(result) else folder
+        return None if _failed_before_reporting(result) else folder
 
     def _folder(
         self, job: Job, may_resume: bool, hidden: Iterable[str] = ()
     ) -> tuple[Folder, bool]:
-        launch, store, first = self.launch, self.store, job.members[0]
+        launch, store, first = self.launch, self.store, job.runs[0]
         sandbox, project = self._sandbox_for(job), launch.project
-        inputs = {name: ref for member in job.members for name, ref in member.inputs.items()}
+        inputs, group = job.inputs, digest_of(job.run_ids)
         found = {ref.path: self._input_path(ref) for ref in inputs.values()}
         # What was sent is named by a link, whose target would be looked for in the project.
         places = {str(path): str(at if at == path else at.resolve()) for path, at in found.items()}
@@ -150,17 +149,17 @@ class Worker:
             *(set(places.values()) - places.keys()),
         ]
 
-        journal = Journal(store.journal(first.run_id))
-        start = journal["start"].get(digest_of([member.run_id for member in job.members]))
+        journal = Journal(store.journal(first.id))
+        start = journal["start"].get(group)
         earlier = start and may_resume and Recorder(project, journal, unrecorded).manifest()
         is_resumed = bool(earlier and not any(project.changes(earlier)))
         if not is_resumed:
             self._wipe(job)
-            journal, start = Journal(store.journal(first.run_id)), uuid.uuid4().hex[:16]
-            journal.add("start", digest_of([member.run_id for member in job.members]), start)
-        for member in job.members:
-            store.files(member.run_id).mkdir(parents=True, exist_ok=True)
-        for name in ("runs", "stages")[: 1 + bool(first.stage_ids)]:
+            journal, start = Journal(store.journal(first.id)), uuid.uuid4().hex[:16]
+            journal.add("start", group, start)
+        for run in job.runs:
+            store.files(run.id).mkdir(parents=True, exist_ok=True)
+        for name in ("runs", "stages")[: 1 + bool(job.shared_stages)]:
             (self._checkpoints / name).mkdir(parents=True, exist_ok=True)
         recorder = Recorder(project, journal, unrecorded)
         for path in hidden:
@@ -173,34 +172,32 @@ class Worker:
                 recorder.leave_out(path)
                 places[path] = place
         writer = Writer(launch.study, first.key, str(start))
-        working = store.working_folder(first.run_id)
+        working = store.working_folder(first.id)
         return sandbox.folder(working, recorder, writer, places, launch.copied), is_resumed
 
     def _wipe(self, job: Job) -> None:
-        first = job.members[0].run_id
+        first = job.runs[0].id
         self.store.journal(first).unlink(missing_ok=True)
-        for path in (
-            self.store.working_folder(first),
-            *(self.store.files(m.run_id) for m in job.members),
-        ):
+        for path in (self.store.working_folder(first), *map(self.store.files, job.run_ids)):
             remove_tree(path)
 
     def _attempt(
         self, job: Job, folder: Folder, judge: Callable[[dict[str, float]], bool] | None = None
     ) -> Result:
-        judge = judge or (job.pruning.judge() if job.pruning else None)
+        pruning = job.runs[0].pruning
+        judge = judge or (pruning.judge() if pruning else None)
         launch, sandbox = self.launch, self._sandbox_for(job)
         attempt = Attempt(launch, job, self.store, folder, self.in_foreground, judge)
         attempt.note_progress(0)
         trials = {
-            member.run_id: Trial(
-                dir=self.store.files(member.run_id),
-                seed=member.seed,
+            run.id: Trial(
+                dir=self.store.files(run.id),
+                seed=run.seed,
                 device="cuda" if job.gpus else "cpu",
                 cpus=launch.cpus,
-                inputs={name: self._input_path(ref) for name, ref in member.inputs.items()},
+                inputs={name: self._input_path(ref) for name, ref in job.inputs.items()},
             )
-            for member in job.members
+            for run in job.runs
         }
         if launch.program.command:
             result = attempt.run_script(sandbox, *trials.values())
@@ -208,12 +205,15 @@ class Worker:
             request = Request(
                 workdir=folder.workdir,
                 trials=trials,
-                settings={m.run_id: launch.secrets.reveal(m.given) for m in job.members},
-                stage_ids={member.run_id: member.stage_ids for member in job.members},
+                settings={run.id: launch.secrets.reveal(run.resolved.given) for run in job.runs},
+                stage_ids={
+                    run.id: {n: own for n, own in run.stage_ids.items() if n in job.shared_stages}
+                    for run in job.runs
+                },
                 results=str(self.store.root),
                 checkpoints=launch.checkpoints,
                 timeout=launch.timeout,
-                is_judged=judge is not None,
+                may_be_pruned=judge is not None,
             )
             kept, self._kept = self._kept, None
             if kept:
@@ -237,7 +237,7 @@ class Worker:
         python = folder.recorder.journal["python"].get("") if folder else None
         packages = {"python": python or "", "sweeper": _own_version()}
         packages |= folder.recorder.packages() if folder else {}
-        for at, member in enumerate(job.members):
+        for at, run in enumerate(job.runs):
             trial = result.trials[at] if at < len(result.trials) else Trial(dir=Path())
             error = (
                 None if trial.ended else result.error or (None if trial.curve else NOTHING_REPORTED)
@@ -255,21 +255,21 @@ class Worker:
             )
             record = job.record(
                 launch,
-                member,
+                run,
                 status=status,
                 manifest=manifest.digest if manifest else "",
                 code=digest_of(code)[:16],
-                unread=[key for key in unread if key not in member.read_for_inputs],
+                unread=[key for key in unread if key not in run.resolved.read_for_inputs],
                 curve=trial.curve,
                 error=error,
                 traceback=error and result.traceback,
-                seconds=result.seconds / len(job.members),
+                seconds=result.seconds / len(job.runs),
                 environment=environment,
             )
             records.append(record)
         return records
 
-    def _hand_in(
+    def _save(
         self,
         job: Job,
         records: list[Record],
@@ -293,8 +293,8 @@ class Worker:
             elif folder and all(record.status != "failed" for record in records):
                 folder.collect(str(store.files(first)))
                 store.journal(first).unlink(missing_ok=True)
-                if result.spent_checkpoint:
-                    place, run_id, name = result.spent_checkpoint
+                if result.obsolete_checkpoint:
+                    place, run_id, name = result.obsolete_checkpoint
                     CheckpointFolder(place, "runs", run_id).delete(name)
         except OSError:
             return unsaved
@@ -302,21 +302,7 @@ class Worker:
             store.tidy(record.run_id)
         if self.sees_results:
             return Outcome(records=saved, stops_study=stops)
-        return replace(unsaved, archive=self._archive(records))
-
-    def _archive(self, records: list[Record]) -> bytes:
-        packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w") as archive:
-            for record in records:
-                folder = self.store.folder(record.run_id)
-                kept = [folder / "files", folder / "log.txt"]
-                kept += folder.glob("checkpoint*.pt") if record.status != "failed" else []
-                for path in filter(Path.exists, kept):
-                    archive.add(path, f"{record.run_id}/{path.name}")
-                # A later run may be handed what this one downloaded.
-                if not (manifest := self.store.manifest(record.manifest)) or not manifest.downloads:
-                    remove_tree(folder)
-        return packed.getvalue()
+        return replace(unsaved, archive=pack(store, records))
 
     def _sandbox_for(self, job: Job) -> Sandbox:
         environment = run_environment(
@@ -347,7 +333,7 @@ class Worker:
         return path
 
 
-def _failed_at_once(result: Result) -> bool:
+def _failed_before_reporting(result: Result) -> bool:
     has_reported = any(trial.curve for trial in result.trials)
     return bool(result.error) and not has_reported and not str(result.error).startswith("TimedOut")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sweeper.report.text import printable
+from sweeper.text import printable
 
 DAMAGED = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
 

@@ -16,7 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from sweeper.report.figures.colours import MUTED
-from sweeper.report.text import SUBSCRIPT
+from sweeper.text import SUBSCRIPT
 
 DPI, NOTEBOOK_DPI = 200, 110
 MOST_PIXELS = 3600

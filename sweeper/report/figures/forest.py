@@ -12,7 +12,7 @@ from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, BLUE, INK, MUTED
 from sweeper.report.figures.scale import FAR, Scale, padded, scale_notes
 from sweeper.report.notes import effect_digits, effect_name, effect_notes
-from sweeper.report.text import p_value
+from sweeper.text import p_value
 
 MOST_ROWS = 40
 COLOURS = {"better": BLUE, "worse": ACCENT, "positive": INK, "negative": INK}

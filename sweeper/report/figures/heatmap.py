@@ -19,8 +19,8 @@ from sweeper.report.figures.canvas import literal, longest, sheet, styled
 from sweeper.report.figures.colours import ACCENT, MUTED, legible_on
 from sweeper.report.figures.panels import panel_columns, panels
 from sweeper.report.notes import cell_notes, spread_note
-from sweeper.report.text import BLANK, TIED, Digits
 from sweeper.study.report_block import Heatmap
+from sweeper.text import BLANK, TIED, Digits
 
 MOST_WRITTEN = 650
 """Above this many cells, or 25 a side, numbers are too small to read and only colour is left."""

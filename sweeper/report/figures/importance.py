@@ -12,7 +12,7 @@ from sweeper.report.figures import canvas, ticks
 from sweeper.report.figures.colours import BLUE
 from sweeper.report.stats.importance import importance
 from sweeper.report.stats.scores import SIGN
-from sweeper.report.text import count
+from sweeper.text import count
 
 FEWEST_POINTS = 8
 MOST_POINTS = 2000

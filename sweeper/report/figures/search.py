@@ -18,8 +18,8 @@ from sweeper.report.figures.canvas import literal
 from sweeper.report.figures.colours import ACCENT, BLUE, GREEN, INK, MUTED
 from sweeper.report.figures.panels import panels
 from sweeper.report.figures.scale import Scale, fit, scale_notes
-from sweeper.report.text import BETTER
 from sweeper.study.search_block import Dimension, Objective
+from sweeper.text import BETTER
 
 MOST_SEARCHES = 6
 MOST_NUMBERED = 20

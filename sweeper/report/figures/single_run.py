@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from sweeper.report.figures import canvas
 from sweeper.report.figures.clock import clock_of, label_clock, series
 from sweeper.report.figures.colours import ACCENT, BLUE
-from sweeper.report.text import printable
 from sweeper.store.record import Record
 from sweeper.study.report_block import RUN_FILES
+from sweeper.text import printable
 from sweeper.trial import Curve
 
 MOST_METRICS = 24

@@ -10,8 +10,8 @@ from sweeper.report.analysis import Analysis
 from sweeper.report.axes import NOT_SWEPT, Axis
 from sweeper.report.notes import cell_notes, spread_note
 from sweeper.report.tables.table import Column, Table
-from sweeper.report.text import BLANK, TIED, joined, printable
 from sweeper.study.report_block import Published
+from sweeper.text import BLANK, TIED, joined, printable
 
 
 def cell_table(

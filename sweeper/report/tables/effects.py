@@ -3,7 +3,7 @@
 from sweeper.report.analysis import Analysis
 from sweeper.report.notes import effect_digits, effect_notes, needs
 from sweeper.report.tables.table import Column, Table
-from sweeper.report.text import BLANK, p_value, printable
+from sweeper.text import BLANK, p_value, printable
 
 
 def effect_table(analysis: Analysis, family: str) -> Table:

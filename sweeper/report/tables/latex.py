@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import batched, zip_longest
 
 from sweeper.report.tables.table import Table
-from sweeper.report.text import SUBSCRIPT
+from sweeper.text import SUBSCRIPT
 
 LINE_WIDTH = 95
 """About this many characters of small type fit across a page."""

@@ -3,7 +3,7 @@
 from sweeper.report.analysis import Analysis, Seeds
 from sweeper.report.notes import unreported
 from sweeper.report.tables.table import Column, Table
-from sweeper.report.text import BLANK, count, setting
+from sweeper.text import BLANK, count, setting
 
 UNCONFIRMED_TOP = 5
 

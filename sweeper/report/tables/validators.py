@@ -5,7 +5,7 @@ import pandas as pd
 from sweeper.report.analysis import Analysis
 from sweeper.report.notes import candidates_note, caveat_notes, caveats_of, label_influence
 from sweeper.report.tables.table import Column, Table
-from sweeper.report.text import BETTER, BLANK, joined
+from sweeper.text import BETTER, BLANK, joined
 
 
 def validator_table(analysis: Analysis) -> Table:

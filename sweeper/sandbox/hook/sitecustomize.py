@@ -1,4 +1,4 @@
-"""Tells the tracer which folders Python lists only to import from them, and what it looks for.
+"""This tells the tracer which folders Python lists only to import from, and what it looks for.
 
 Otherwise any new file beside a script would count as a change. It also tells when Python uses a
 file's size or time, since the system call is the same as for asking whether the file exists.

@@ -14,9 +14,9 @@ from sweeper.report.axes import Axis
 from sweeper.report.file_names import by_file_name
 from sweeper.report.tables.markdown import escape
 from sweeper.report.terminal import print_overview
-from sweeper.report.text import Digits
 from sweeper.report.write import write_tables
 from sweeper.study.report_block import ReportEntry
+from sweeper.text import Digits
 from tests.report.studies import HOSTILE, make, noise
 
 

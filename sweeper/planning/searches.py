@@ -1,30 +1,30 @@
-"""A study with a `search` block: one search in each variant and grid point, on equal budgets."""
+"""A study with a `search` block has one search in each variant and grid point, on equal budgets."""
 
 from collections.abc import Sequence
 
 from sweeper.planning.cache import RunCache
+from sweeper.planning.cell_search import CellSearch
 from sweeper.planning.planner import Planner
-from sweeper.planning.run import Order, Run
-from sweeper.search.search import CellSearch
+from sweeper.planning.run import Group, Run
 from sweeper.store.plan import Cell
 from sweeper.study.search_block import Search
 
 
 class Searches:
     def __init__(self, planner: Planner, cache: RunCache, search: Search, title: str) -> None:
-        each = (CellSearch(planner, cache, search, place, title) for place in planner.places())
-        self.searches = list({(s.place.variant, repr(s.point)): s for s in each}.values())
+        each = (CellSearch(planner, cache, search, cell, title) for cell in planner.cells())
+        self.searches = list({(s.cell.variant, repr(s.point)): s for s in each}.values())
         self._cache = cache
-        self._askers: dict[str, list[CellSearch]] = {}
+        self._waiting_for: dict[str, list[CellSearch]] = {}
 
-    def advance(self, finished: Sequence[str] = ()) -> list[Order]:
-        concerned = [search for key in finished for search in self._askers.get(key, [])]
-        orders = []
+    def advance(self, finished: Sequence[str] = ()) -> list[Group]:
+        concerned = [search for key in finished for search in self._waiting_for.get(key, [])]
+        groups = []
         for search in dict.fromkeys(concerned or self.searches):
-            for order in search.advance(finished):
-                self._askers.setdefault(order.runs[0].key, []).append(search)
-                orders.append(order)
-        return orders
+            for group in search.advance(finished):
+                self._waiting_for.setdefault(group[0].key, []).append(search)
+                groups.append(group)
+        return groups
 
     def save(self) -> None:
         for search in self.searches:
@@ -42,7 +42,7 @@ class Searches:
     @property
     def pruned(self) -> dict[str, int]:
         candidates = [candidate for search in self.searches for candidate in search.candidates]
-        # Two variants may draw the same config; a run that either needs whole is not pruned.
+        # Two variants may sample the same config; a run that either needs whole is not pruned.
         whole = {
             self._cache.id_of(c.runs[0]) for c in candidates if not c.pruned_after and c.records
         }

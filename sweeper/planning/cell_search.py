@@ -1,27 +1,27 @@
-"""The search inside one variant and grid point.
+"""This runs the search of one variant and grid point, and turns its points into runs.
 
-Draw n knows the results of points 0 to n - `parallel`, never more, so the draws follow from the
+Sample n knows the results of points 0 to n - `parallel`, never more, so the samples follow from the
 study alone: not from the number of workers, from timing, or from being interrupted.
 """
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from sweeper.errors import BadInput
 from sweeper.planning.cache import RunCache
-from sweeper.planning.planner import Place, Planner
-from sweeper.planning.run import Order, ResolvedConfig, Run
+from sweeper.planning.planner import CellSettings, Planner
+from sweeper.planning.run import Group, ResolvedConfig, Run
+from sweeper.planning.warm_start import earlier_points
 from sweeper.search.pruning import HISTORY, Pruning, Series, is_usable, series
 from sweeper.search.ranking import top_points
 from sweeper.search.sampler import Sampler
 from sweeper.search.space import Point, Space
-from sweeper.search.warm_start import earlier_points
 from sweeper.store.content import digest_of
-from sweeper.store.plan import Cell, Draws
+from sweeper.store.plan import Cell, SampledPoints
 from sweeper.store.record import Record
 from sweeper.study.search_block import Search
 from sweeper.study.settings import is_within
@@ -38,9 +38,9 @@ class Candidate:
     judged: bool = False
     pruned_after: int | None = None
     records: list[Record] | None = None
-    """Once all of its runs have ended."""
+    """They are set once all of its runs have ended."""
     told: list[Record] = field(default_factory=list)
-    """What the sampler and later pruning know of it. A retry that ends later does not change it."""
+    """The sampler and later pruning know these. A retry that ends later does not change them."""
     confirmation: list[Run] = field(default_factory=list)
 
     @property
@@ -51,37 +51,39 @@ class Candidate:
 
 class CellSearch:
     def __init__(
-        self, planner: Planner, cache: RunCache, search: Search, place: Place, title: str
+        self, planner: Planner, cache: RunCache, search: Search, cell: CellSettings, title: str
     ) -> None:
-        self.planner, self.cache, self.search, self.place = planner, cache, search, place
+        self.planner, self.cache, self.search, self.cell = planner, cache, search, cell
         self.objectives = planner.study.objectives
         self._resolved: dict[str, ResolvedConfig] = {}
-        """The points that the draw under way has tried."""
+        """This caches the configs of the points tried for the current sample."""
         self.space, configs = self._applicable_space()
-        self.point = planner.applicable_point(place, configs[0])
+        self.point = planner.applicable_point(cell, configs[0])
         example = configs[0]
         self.candidates: list[Candidate] = []
         self.sampler = Sampler(search, self.space, self.objectives)
         self._told, self._seconds, self._drawing, self._confirmed = 0, 0.0, True, False
         self._digests: set[str] = set()
-        self._ordered: set[str] = set()
+        self._requested: set[str] = set()
         self._open: dict[str, Candidate] = {}
-        """By the id of each of its runs, every point that has not ended."""
+        """This maps the key of each run to its point, until the point has ended."""
         self._recent_series: dict[str, Series] = {}
         self._saved = self._failures_in_a_row = 0
 
         fixed = {k: v for k, v in example.settings.items() if k not in search.space}
         rules = search.model_dump(include={"sampler", "pruner", "seed", "start", "warm_start"})
         goals = [objective.model_dump() for objective in self.objectives]
-        given = {key: value for key, value in fixed.items() if key in place.settings}
+        given = {key: value for key, value in fixed.items() if key in cell.settings}
         data = [example.program, example.input_digests]
-        self._key = digest_of([title, place.variant, given, rules, goals, data])[:16]
-        stored = cache.store.draws(self._key)
+        self._key = digest_of([title, cell.variant, given, rules, goals, data])[:16]
+        stored = cache.store.points(self._key)
         # Points that were chosen by results on other code or data are chosen again.
         is_current = all(cache.changes(manifest) == [] for manifest in stored.manifests)
         self._stored = stored.points if is_current else []
         self._manifests = set(stored.manifests if is_current else ())
-        self._kept = [self.space.spelt(point) for point in self._stored if self.space.holds(point)]
+        self._kept = [
+            self.space.normalised(point) for point in self._stored if self.space.holds(point)
+        ]
         if search.warm_start:
             for point, records in earlier_points(self.space, self._config, cache):
                 if point not in self._kept:
@@ -91,7 +93,7 @@ class CellSearch:
     def cells(self) -> Iterator[Cell]:
         for number, candidate in enumerate(self.candidates):
             yield Cell(
-                variant=self.place.variant,
+                variant=self.cell.variant,
                 point=self.point,
                 runs={run.seed: self.cache.id_of(run) for run in candidate.wanted},
                 number=number,
@@ -106,39 +108,41 @@ class CellSearch:
         top = 0 if self._confirmed else min(self.search.confirm.top, budget or math.inf)
         return points * len(self.planner.study.seeds) + int(top) * self.search.confirm.seeds
 
-    def advance(self, finished: Iterable[str] = ()) -> list[Order]:
-        """Draw as far as the results allow, and return the runs not yet asked for."""
-        orders: list[Order] = []
+    def advance(self, finished: Iterable[str] = ()) -> list[Group]:
+        """Samples as far as the results allow, and returns the runs not yet requested."""
+        groups: list[Group] = []
         for key in finished:
             if candidate := self._open.get(key):
-                orders += self._orders_of(candidate)
+                groups += self._missing_of(candidate)
         while self._drawing and self._tell_up_to(len(self.candidates) - self._lag + 1):
             drawn = len(self.candidates)
             self._drawing = self._draw()
             for candidate in self.candidates[drawn:]:
-                orders += self._orders_of(candidate)
+                groups += self._missing_of(candidate)
         if not (self._drawing or self._confirmed or self._open):
-            orders += self._confirm()
-        return orders
+            groups += self._confirm()
+        return groups
 
     def save(self) -> None:
         unsaved, self._saved = self.candidates[self._saved :], len(self.candidates)
         if new := [c.drawn for c in unsaved if c.drawn not in self._kept]:
             self._stored += new
-            draws = Draws(points=self._stored, manifests=sorted(self._manifests))
-            self.cache.store.write_draws(self._key, draws)
+            draws = SampledPoints(points=self._stored, manifests=sorted(self._manifests))
+            self.cache.store.write_points(self._key, draws)
 
     @property
     def _lag(self) -> int:
         search = self.search
-        blind = search.sampler in ("random", "qmc") and search.pruner == "none" and not search.time
-        return (search.trials or 1) if blind else search.parallel
+        ignores_results = (
+            search.sampler in ("random", "qmc") and search.pruner == "none" and not search.time
+        )
+        return (search.trials or 1) if ignores_results else search.parallel
 
-    def _orders_of(self, candidate: Candidate) -> list[Order]:
+    def _missing_of(self, candidate: Candidate) -> list[Group]:
         first = candidate.runs[0]
         if candidate.pruning and not candidate.judged:
             if (record := self.cache.result(first, candidate.pruning)) is None:
-                return self._order([first], candidate.pruning)
+                return self._request([first], candidate.pruning)
             # Also of a run that another study finished, so that its presence changes no draw.
             candidate.judged, candidate.pruned_after = True, _cut(candidate.pruning, record)
             if candidate.pruned_after:
@@ -147,7 +151,7 @@ class CellSearch:
         results = [self.cache.result(run) for run in candidate.runs]
         if all(results):
             self._end(candidate, [record for record in results if record])
-        return self._order([run for run in candidate.runs if not self.cache.result(run)])
+        return self._request([run for run in candidate.runs if not self.cache.result(run)])
 
     def _end(self, candidate: Candidate, records: list[Record]) -> None:
         candidate.records = records
@@ -155,10 +159,10 @@ class CellSearch:
         for run in candidate.runs:
             del self._open[run.key]
 
-    def _order(self, runs: list[Run], pruning: Pruning | None = None) -> list[Order]:
-        new = [run for run in runs if run.key not in self._ordered]
-        self._ordered.update(run.key for run in new)
-        return [Order((run,), pruning) for run in new]
+    def _request(self, runs: list[Run], pruning: Pruning | None = None) -> list[Group]:
+        new = [run for run in runs if run.key not in self._requested]
+        self._requested.update(run.key for run in new)
+        return [(replace(run, pruning=pruning),) for run in new]
 
     def _tell_up_to(self, count: int) -> bool:
         while self._told < count:
@@ -178,7 +182,7 @@ class CellSearch:
         return True
 
     def _earlier_failures(self, candidate: Candidate) -> list[Record]:
-        """Draws that are kept were made knowing of these, and need not wait for the retry."""
+        """Stored points were sampled knowing of these, and need not wait for the retry."""
         if len(self.candidates) >= len(self._kept):
             return []
         records = [record for record in map(self.cache.record, candidate.runs) if record]
@@ -193,8 +197,8 @@ class CellSearch:
         self._resolved.clear()
         kept = next(filter(self._is_new, islice(self._kept, number, None)), None)
         # Failures take next to no time, so alone they would never use up a budget of it.
-        hopeless = not search.trials and self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW
-        out_of_time = hopeless or (search.time and self._seconds >= search.time)
+        always_fails = not search.trials and self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW
+        out_of_time = always_fails or (search.time and self._seconds >= search.time)
         if number >= (search.trials or math.inf) or (out_of_time and kept is None):
             return False
         if (found := self.sampler.ask(self._is_new, kept)) is None:
@@ -220,14 +224,14 @@ class CellSearch:
         return Pruning(self.search.pruner, objective, curves("done"), curves("pruned"))
 
     def _series(self, record: Record) -> Series:
-        """Each draw asks for the same ones, which would be read from disk each time."""
+        """Caches a curve, which every new point would otherwise read from disk."""
         if record.run_id not in self._recent_series:
             if len(self._recent_series) > 2 * HISTORY:
                 self._recent_series.clear()
             self._recent_series[record.run_id] = series(record.curve, self.objectives[0].name)
         return self._recent_series[record.run_id]
 
-    def _confirm(self) -> list[Order]:
+    def _confirm(self) -> list[Group]:
         self._confirmed = True
         values = [self._values(candidate.records or []) for candidate in self.candidates]
         first = max(self.planner.study.seeds) + 1
@@ -238,17 +242,17 @@ class CellSearch:
             seeds = range(first, first + self.search.confirm.seeds)
             candidate.confirmation = [Run(candidate.runs[0].resolved, seed) for seed in seeds]
             runs += candidate.confirmation
-        return self._order([run for run in runs if not self.cache.result(run)])
+        return self._request([run for run in runs if not self.cache.result(run)])
 
     def _values(self, records: list[Record]) -> list[float] | None:
-        """The mean over seeds of each objective, if every seed finished with a finite value."""
+        """Returns each objective's mean, if every seed finished with a finite value."""
         if not all(record.status == "done" for record in records):
             return None
         columns = [[r.metrics.get(o.name, math.nan) for r in records] for o in self.objectives]
         return list(map(fmean, columns)) if all(is_usable(tuple(c)) for c in columns) else None
 
     def _is_new(self, point: Point) -> bool:
-        """A point that the trainer's config refuses, for a rule across keys, is drawn again."""
+        """A point that the trainer's config refuses, for a rule across keys, is sampled again."""
         try:
             return self._config(point).digest not in self._digests
         except BadInput:
@@ -256,18 +260,18 @@ class CellSearch:
 
     def _config(self, point: Point) -> ResolvedConfig:
         if (key := repr(point)) not in self._resolved:
-            place = self.place.with_settings(point, "search.space")
-            self._resolved[key] = self.planner.config_at(place)
+            cell = self.cell.with_settings(point, "search.space")
+            self._resolved[key] = self.planner.config_at(cell)
         return self._resolved[key]
 
     def _applicable_space(self) -> tuple[Space, list[ResolvedConfig]]:
-        """Checks every choice and both ends of every range, and drops dead dimensions."""
-        own = self.planner.study.all_variants.get(self.place.variant or "", {})
+        """Checks every choice and both ends of every range, and drops unused dimensions."""
+        own = self.planner.study.all_variants.get(self.cell.variant or "", {})
         free = {k: d for k, d in self.search.space.items() if not any(is_within(k, o) for o in own)}
-        configs = [self._config(point) for point in Space(free, self.place.settings).extremes()]
+        configs = [self._config(point) for point in Space(free, self.cell.settings).extremes()]
         live = {key for config in configs for key in config.swept}
         dimensions = {k: d for k, d in free.items() if any(is_within(key, k) for key in live)}
-        return Space(dimensions, self.place.settings), configs
+        return Space(dimensions, self.cell.settings), configs
 
 
 def _cut(pruning: Pruning, record: Record) -> int | None:

@@ -1,17 +1,35 @@
-"""Telling a broken trainer from a few bad configs."""
+"""The retry policy says when a job is tried again, and when failures stop the whole study."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
-from sweeper.execution.placement import is_out_of_memory
+from sweeper.execution.job import Job
 from sweeper.planning.run import Run
 from sweeper.store.record import Record, error_kind
 
+OUT_OF_MEMORY = re.compile(r"(?i)out ?of ?memory|ALLOC_FAILED|RESOURCE_EXHAUSTED|^MemoryError")
 type Values = dict[str, set[str]]
 
 
+def retry_after_crash(job: Job, nodes_lost: int) -> Job | None:
+    """A job whose process or worker died gets one retry, and one more for each node lost."""
+    return replace(job, crashes=job.crashes + 1) if job.crashes <= nodes_lost else None
+
+
+def retry_alone(job: Job, records: list[Record]) -> Job | None:
+    """A job that ran out of memory on a shared GPU gets one to itself."""
+    is_crowded = 0 < job.gpus < 1 and any(map(is_out_of_memory, records))
+    return replace(job, needs_whole_gpu=True) if is_crowded else None
+
+
+def is_out_of_memory(record: Record) -> bool:
+    return record.status == "failed" and bool(OUT_OF_MEMORY.search(record.error or ""))
+
+
 class FailFast:
-    """Nothing has succeeded, and one error has met different values of everything that is swept."""
+    """A study stops if nothing has succeeded, and one error occurs across all that is swept."""
 
     def __init__(self, runs: Iterable[Run], least_failures: int) -> None:
         self.least_failures = least_failures
@@ -23,7 +41,7 @@ class FailFast:
         self._swept = _values(runs, keys)
 
     @property
-    def in_doubt(self) -> bool:
+    def is_undecided(self) -> bool:
         return bool(self._failed) and not self.succeeded
 
     def learn_from(self, run: Run, record: Record) -> None:

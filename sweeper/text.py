@@ -114,3 +114,9 @@ def listing(items: Iterable[str], limit: int = 5, separator: str = "; ") -> str:
     items = list(items)
     rest = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
     return separator.join(items[:limit] + rest)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

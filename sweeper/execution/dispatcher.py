@@ -1,4 +1,4 @@
-"""Turning runs into what a worker is sent."""
+"""The dispatcher prepares what workers need: the settings of the launch, and each job's data."""
 
 import os
 import uuid
@@ -10,19 +10,18 @@ from sweeper.dependencies.variables import is_of_machine
 from sweeper.dependencies.zones import Zone, is_below
 from sweeper.errors import BadInput, BadSetting
 from sweeper.execution.inputs import InputRef, input_ref
-from sweeper.execution.job import Launch, Member
+from sweeper.execution.job import Job, Launch
 from sweeper.execution.worker.environment import git_commit
 from sweeper.planning.planner import Planner
 from sweeper.planning.project_files import path_from, texts_in
 from sweeper.planning.run import Run
-from sweeper.store.content import content_digest
 from sweeper.store.plan import title_of
 from sweeper.store.runs import Store
 from sweeper.study.settings import is_within
 from sweeper.trainer import LENGTH
 
 
-class Dispatch:
+class Dispatcher:
     def __init__(self, planner: Planner, results: Path, on_cluster: bool) -> None:
         self.planner, self.on_cluster = planner, on_cluster
         self._inputs: dict[Path | str, InputRef] = {}
@@ -67,24 +66,16 @@ class Dispatch:
             git_commit=git_commit(loaded.workdir),
         )
 
-    def member(self, run: Run, run_id: str) -> Member:
-        return Member(
-            run_id=run_id,
-            key=run.key,
-            seed=run.seed,
-            given=run.resolved.given,
-            config=run.resolved.config,
-            input_digests=run.resolved.input_digests,
-            read_for_inputs=run.resolved.read_for_inputs,
-            inputs=self.inputs(run),
-            stage_ids=self.shared_stages(run),
-        )
+    def prepare(self, job: Job) -> Job:
+        job.inputs = {name: ref for run in job.runs for name, ref in self.inputs(run).items()}
+        job.shared_stages = frozenset(self.shared_stages(job.runs[0]))
+        return job
 
     def expect(self, runs: Iterable[Run]) -> None:
         self._sharers.update(stage for run in runs for stage in run.stage_ids.values())
 
     def shared_stages(self, run: Run) -> dict[str, str]:
-        """A stage is worth saving if another run has it too, or a search may yet draw one."""
+        """A stage is worth saving if another run has it too, or a search may yet sample one."""
         study = self.planner.study
         return {
             name: stage
@@ -108,7 +99,7 @@ class Dispatch:
         return found | {f"sent ({path})": self._by_path(path) for path in self._named_data(run)}
 
     def _named_data(self, run: Run) -> Iterator[Path]:
-        """What a setting or an argument names, and a node would not get with the snapshot."""
+        """Yields the data that a setting or an argument names and that the snapshot lacks."""
         planner, project = self.planner, self.planner.project
         if self.on_cluster and not planner.description.declares_inputs:
             words = [word.rpartition("=")[2] for word in planner.study.command or ()]
@@ -125,7 +116,7 @@ class Dispatch:
 
     def _by_path(self, path: Path, digest: str | None = None) -> InputRef:
         if path not in self._inputs:
-            self._inputs[path] = input_ref(path, digest or content_digest(path), self.on_cluster)
+            self._inputs[path] = input_ref(path, digest, self.on_cluster)
         return self._inputs[path]
 
     def _prepared(self, digest: str) -> InputRef:

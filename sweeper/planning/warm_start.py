@@ -1,4 +1,4 @@
-"""The runs of other studies that lie inside a search's space."""
+"""A warm start uses the runs of other studies that lie inside a search's space."""
 
 from collections.abc import Callable, Iterator
 
@@ -12,7 +12,7 @@ from sweeper.study.settings import flatten
 def earlier_points(
     space: Space, config_of: Callable[[Point], ResolvedConfig], cache: RunCache
 ) -> Iterator[tuple[Point, list[Record]]]:
-    """Only runs that this search could have made itself: the same code, data and other settings."""
+    """Yields only runs with the code, data and other settings of this search."""
     found: dict[str, tuple[Point, list[Record]]] = {}
     for record in cache.history.records:
         point = space.point(flatten(record.config).get)

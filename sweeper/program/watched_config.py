@@ -1,12 +1,39 @@
-"""A config dict that notes which keys were looked at."""
+"""This dict notes which of its keys a trainer reads, so that a misspelt key can be reported."""
 
-from collections.abc import Callable, Iterator
+import mmap
+import os
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import yaml
 
-from sweeper.program.unread.keys import Unread
 from sweeper.study.settings import is_section
+
+
+class Unread:
+    """This holds the keys of one section that neither this process nor a fork of it has read."""
+
+    in_fork = False
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._places = {key: at for at, key in enumerate(keys)}
+        # Only forks, such as a DataLoader's workers, write here: torch.compile cannot trace that.
+        self._read_in_fork = mmap.mmap(-1, len(self._places) + 1)
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key, at in self._places.items() if not self._read_in_fork[at])
+
+    def discard(self, key: Any) -> None:
+        at = self._places.pop(key, None)
+        if self.in_fork and at is not None:
+            self._read_in_fork[at] = 1
+
+    def clear(self) -> None:
+        for key in list(self._places):
+            self.discard(key)
+
+
+os.register_at_fork(after_in_child=lambda: setattr(Unread, "in_fork", True))
 
 
 class WatchedConfig(dict[str, Any]):
@@ -24,6 +51,11 @@ class WatchedConfig(dict[str, Any]):
     def __reduce_ex__(self, protocol: Any) -> Any:
         """Copies and pickles are plain dicts, so a saved model loads without sweeper."""
         return dict, (dict(self),)
+
+
+def unread_keys(config: object) -> list[str]:
+    """A typed config is not watched, since its type refuses a misspelt key."""
+    return list(config.unread()) if isinstance(config, WatchedConfig) else []
 
 
 def _reading_one(name: str) -> Callable[..., Any]:
