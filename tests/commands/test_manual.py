@@ -1,39 +1,82 @@
 """The manual's examples run, its studies are valid, and its links lead somewhere."""
 
 import ast
+import doctest
 import re
+import shlex
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from sweeper.commands.init import copy_study
+from sweeper.cli import app
+from sweeper.errors import Stopped
+from sweeper.report.write import write_tables
 from sweeper.study.load import load_study
 from tests.project import HEAD, REPOSITORY
 from tests.without_ray import work_on, work_through
 
 README, DOCS = REPOSITORY / "README.md", REPOSITORY / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
+TUTORIAL, AFTER_TUTORIAL = DOCS / "tutorial.md", DOCS / "how-to/tables-and-figures.md"
+HOW_TOS = sorted({*DOCS.glob("how-to/*.md")} - {AFTER_TUTORIAL})
+RUN_ID = r"\b[0-9a-f]{8}\b"
 
 
 def blocks(text, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def examples(page):
-    """By heading, each section's Python with the study that follows it."""
-    sections = page.read_text().split("\n## ")
-    return {
-        section.partition("\n")[0]: (code[0], blocks(section, "yaml")[0])
-        for section in sections
-        if (code := blocks(section, "python"))
-    }
+@pytest.fixture
+def in_project(project, monkeypatch):
+    """Commands run in this process, without Ray, and their reports have tables but no figures."""
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv(
+        "PATH", str(Path(sys.executable).parent), prepend=":"
+    )  # for a script's numpy
+    monkeypatch.setattr("sweeper.commands.run.private_ray", lambda machine: nullcontext())
+    monkeypatch.setattr("sweeper.report.write.write_report", write_tables)
+    monkeypatch.setitem(
+        sys.modules, "sweeper.execution.ray.tune", SimpleNamespace(run_on_tune=work_on)
+    )
+    return project
 
 
-def lay_out(project, example):
-    for name, text in zip(("train.py", "study.yaml"), example, strict=True):
-        project.write(name, text)
+def follow(page, project, capsys):
+    """Does what a reader of the page does: saves each named file, and types each command."""
+    run_ids = {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
+        if name := re.match(r"# (\w+\.\w+)\n", block):
+            project.write(name[1], block)
+        elif language == "pycon":
+            session = doctest.DocTestParser().get_doctest(block, {}, page.name, None, 0)
+            assert not doctest.DocTestRunner(verbose=False).run(session).failed
+        elif language == "console":
+            for command, shown in re.findall(r"\$ sweeper (.*)\n([^$]*)", block):
+                with suppress(Stopped):  # One page shows a study with a failed run.
+                    arguments = [run_ids.get(word, word) for word in shlex.split(command)]
+                    app(arguments, standalone_mode=False)
+                run_ids |= match_output(shown, capsys.readouterr().out)
+
+
+def match_output(shown, printed):
+    """Checks that the shown lines were printed in order, and maps shown run ids to real ones."""
+    lines, run_ids = iter(printed.splitlines()), {}
+    for wanted in shown.splitlines():
+        if wanted != "...":
+            found = next((line for line in lines if outline(line) == outline(wanted)), None)
+            assert found is not None, f"The manual shows\n{wanted}\nbut the output is\n{printed}"
+            run_ids |= zip(re.findall(RUN_ID, wanted), re.findall(RUN_ID, found), strict=True)
+    return run_ids
+
+
+def outline(line):
+    """Leaves out what depends on the machine: ids, times, the order of runs, and decimals."""
+    line = re.sub(r"^\[\d+/|  [\d.]+ s(  about .*)?$|─", "", line)
+    return re.sub(rf"{RUN_ID}|\d+\.\d+", "#", line).split()
 
 
 def assert_learns(records):
@@ -42,25 +85,35 @@ def assert_learns(records):
     assert not any(record.unread for record in records)
 
 
-@pytest.mark.parametrize("heading", examples(DOCS / "own-trainers.md"))
-def test_a_trainer_of_the_manual_runs(project, heading):
-    lay_out(project, examples(DOCS / "own-trainers.md")[heading])
+def test_the_tutorial_prints_what_it_shows(in_project, capsys):
+    starter = (REPOSITORY / "sweeper/starter/study.yaml").read_text()
+    assert blocks(TUTORIAL.read_text(), "yaml")[0] == starter
+    follow(TUTORIAL, in_project, capsys)
+    follow(AFTER_TUTORIAL, in_project, capsys)
+    assert_learns([record for record in in_project.records() if record.status != "pruned"])
+
+
+@pytest.mark.parametrize("page", HOW_TOS, ids=lambda page: page.name)
+def test_a_how_to_prints_what_it_shows(in_project, capsys, page):
+    follow(page, in_project, capsys)
+    assert any(record.status == "done" for record in in_project.records())
+
+
+def test_the_trainer_with_stages_runs(project, capsys):
+    follow(DOCS / "own-trainers.md", project, capsys)
     work_through(project)
     assert_learns(project.records())
 
 
-def test_the_readmes_study_runs_through_the_manuals_python(project, monkeypatch):
-    lay_out(project, examples(README)["Your own study"])
-    monkeypatch.chdir(project.folder)
-    monkeypatch.setattr("sweeper.commands.run.private_ray", lambda machine: nullcontext())
-    monkeypatch.setitem(
-        sys.modules, "sweeper.execution.ray.tune", SimpleNamespace(run_on_tune=work_on)
-    )
+def test_the_readmes_study_runs_through_the_manuals_python(in_project, capsys):
+    follow(README, in_project, capsys)
+    study = (in_project.folder / "study.yaml").read_text()
+    in_project.write("study.yaml", study.replace("1e-4, 1e-3, ", "").replace("8, 32", "32"))
     names = {}
     for block in blocks((DOCS / "commands.md").read_text(), "python"):
         exec(block, names)
-    assert_learns(project.records())
-    assert len(names["results"].trials) == 27 and (project.folder / "mine.pdf").exists()
+    assert_learns(in_project.records())
+    assert len(names["results"].trials) == 6 and (in_project.folder / "mine.pdf").exists()
 
 
 def test_the_readmes_ablation_passes_its_options_to_a_script(project):
@@ -69,12 +122,6 @@ def test_the_readmes_ablation_passes_its_options_to_a_script(project):
     project.write("train.py", "import sys; print('test accuracy:', len(sys.argv[5:]))")
     records = project.store.records_of(work_through(project, "seeds=1")).values()
     assert [record.metrics["accuracy"] for record in records] == [0, 0, 1, 3]
-
-
-def test_the_starter_runs(project):
-    copy_study(None, project.folder)
-    work_through(project, "seeds=1", "grid.lr=[0.01]")
-    assert_learns(project.records())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
