@@ -53,12 +53,13 @@ def load(
     results: str | os.PathLike[str] = "results",
 ) -> Results:
     """Returns the results so far. It never trains, and writes nothing."""
-    from sweeper.commands.report import results_of
     from sweeper.commands.stored import stored_plan
+    from sweeper.report.results import Results
     from sweeper.store.runs import Store
 
     store = Store(Path(results))
-    return results_of(stored_plan(_source(study), profile, _overrides(set), store)[0], store)
+    plan, _ = stored_plan(_source(study), profile, _overrides(set), store)
+    return Results(plan, store.records_of(plan), store.files)
 
 
 def _source(study: Study) -> StudySource:

@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -233,7 +234,8 @@ def clean(
     """List the files that are no longer needed, then delete them. Records always stay."""
     from rich.filesize import decimal
 
-    from sweeper.commands.clean import removable, remove, size_of
+    from sweeper.commands.clean import removable, size_of
+    from sweeper.store.files import remove_tree
     from sweeper.store.runs import Store
 
     if not (kinds := removable(Store(results))):
@@ -243,7 +245,8 @@ def clean(
         more = [f"and {len(paths) - 10} more"] * (len(paths) > 10)
         print("\n  ".join([f"{decimal(size_of(paths))} of {kind}:", *map(str, paths[:10]), *more]))
     if yes or typer.confirm("Remove these?"):
-        remove([path for paths in kinds.values() for path in paths])
+        for path in chain(*kinds.values()):
+            remove_tree(path)
         print("Removed.")
 
 

@@ -115,6 +115,11 @@ class Project:
             path.unlink(missing_ok=True)
         return [json.loads(line) for line in lines]
 
+    def results(self, plan):
+        from sweeper.report.results import Results
+
+        return Results(plan, self.store.records_of(plan), self.store.files)
+
     def records(self):
         return list(self.store.records(self.store.run_ids()).values())
 

@@ -24,7 +24,7 @@ def scheduler_of(sweep, node=MACHINE, keep_going=False):
     dispatcher = Dispatcher(sweep.planner, sweep.store.root, on_cluster=False)
     sweep.save()
     dispatcher.launch.scratch.mkdir(parents=True, exist_ok=True)
-    progress = Progress(Console(file=io.StringIO()), sweep.store, "score", lambda run: "", 1)
+    progress = Progress(Console(file=io.StringIO()), sweep.store, "score", lambda *_: "", 1)
     placement = Placement(sweep.study.resources, [node], on_cluster=False)
     return Scheduler(sweep, dispatcher, placement, progress, keep_going)
 

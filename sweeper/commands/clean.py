@@ -2,9 +2,7 @@
 
 import logging
 import re
-import shutil
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from sweeper.errors import BadInput
@@ -79,16 +77,5 @@ def _is_a_run(run_id: str, store: Store) -> bool:
 
 
 def size_of(paths: list[Path]) -> int:
-    return sum(file.lstat().st_size for path in paths for file in _files(path))
-
-
-def remove(paths: list[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-
-
-def _files(path: Path) -> Iterator[Path]:
-    yield from (file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    files = (file for path in paths for file in (path, *path.rglob("*")))
+    return sum(file.lstat().st_size for file in files if not file.is_dir())

@@ -37,7 +37,7 @@ def plan_summary(sweep: Sweep) -> dict[str, Any]:
 
 
 def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
-    loaded = sweep.loaded
+    loaded, total = sweep.loaded, count(summary["total"], "run")
     if loaded.profile and loaded.other_profiles and loaded.file:
         others = " | ".join(loaded.other_profiles)
         console.out(
@@ -45,7 +45,7 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
             f"sweeper run {shlex.quote(str(loaded.file))} --profile {others}",
             style="bold",
         )
-    console.out("{study}: {total} runs, {done} done, {todo} to do".format(**summary))
+    console.out(f"{summary['study']}: {total}, {summary['done']} done, {summary['todo']} to do")
     if set(summary["reasons"]) != {"new"}:
         for reason, runs in summary["reasons"].items():
             console.out(f"  {runs} {reason}")

@@ -42,10 +42,6 @@ class Published:
         return Results(self.plan, self.records, self.store.files)
 
 
-def results_of(plan: Plan, store: Store) -> Results:
-    return Published(plan, store.records_of(plan), store).results
-
-
 def publish(
     plan: Plan,
     store: Store,

@@ -87,13 +87,7 @@ def _train(
             plan = sweep.save()
             context.enter_context(store.scratch_folder(dispatcher.launch.scratch))
         describe = partial(describe_run, plan, axes_of(plan))
-        progress = Progress(
-            console,
-            store,
-            plan.study.metric.name,
-            lambda run: describe(run.resolved.coordinates, run.seed),
-            len(runs),
-        )
+        progress = Progress(console, store, plan.study.metric.name, describe, len(runs))
         scheduler = Scheduler(sweep, dispatcher, placement, progress, keep_going)
         context.callback(sweep.cache.claims.release_all)
         try:

@@ -10,6 +10,7 @@ from sweeper.report.axes import VARIANT, axes_of, describe_run
 from sweeper.store.plan import Plan
 from sweeper.store.record import error_kind
 from sweeper.store.runs import Store
+from sweeper.text import count
 
 
 def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
@@ -34,9 +35,9 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
 def print_status(summary: dict[str, Any], plan: Plan, console: Console) -> None:
     ended = ", ".join(f"{summary[s]} {s}" for s in ("diverged", "pruned") if summary[s])
     counts = {"failed": summary["failed"], "running": len(summary["running"])}
-    open_ = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+    open_ = ", ".join(f"{number} {state}" for state, number in counts.items() if number)
     console.out(
-        f"{summary['study']}: {summary['total']} runs, {summary['done']} done"
+        f"{summary['study']}: {count(summary['total'], 'run')}, {summary['done']} done"
         f"{ended and f' ({ended})'}, {summary['todo']} to do{open_ and f' ({open_})'}"
     )
     for run_id, name in _named(plan, summary["running"]).items():

@@ -21,11 +21,10 @@ STYLES = {"failed": "red", "diverged": "yellow", "pruned": "dim"}
 
 class Progress:
     def __init__(
-        self, console: Console, store: Store, metric: str, name: Callable[[Run], str], total: int
+        self, console: Console, store: Store, metric: str, describe: Callable[..., str], total: int
     ) -> None:
         self.console, self.store, self.metric, self.total = console, store, metric, total
-        self._name = name
-        self.ended = 0
+        self._describe, self.ended = describe, 0
         self._running: dict[str, Run] = {}
         self._began: float | None = None
         self._live = Live(console=console, get_renderable=self._display, transient=True)
@@ -91,3 +90,6 @@ class Progress:
             bar = ProgressBar(1 if share else None, share, width=30)
             rows.add_row(bar, Text(self._name(run), no_wrap=True, overflow="ellipsis"))
         return rows
+
+    def _name(self, run: Run) -> str:
+        return self._describe(run.resolved.coordinates, run.seed)

@@ -59,7 +59,6 @@ class CellSearch:
         """This caches the configs of the points tried for the current sample."""
         self.space, configs = self._applicable_space()
         self.point = planner.applicable_point(cell, configs[0])
-        example = configs[0]
         self.candidates: list[Candidate] = []
         self.sampler = Sampler(search, self.space, self.objectives)
         self._told, self._seconds, self._drawing, self._confirmed = 0, 0.0, True, False
@@ -70,11 +69,11 @@ class CellSearch:
         self._recent_series: dict[str, Series] = {}
         self._saved = self._failures_in_a_row = 0
 
-        fixed = {k: v for k, v in example.settings.items() if k not in search.space}
+        fixed = {k: v for k, v in configs[0].settings.items() if k not in search.space}
         rules = search.model_dump(include={"sampler", "pruner", "seed", "start", "warm_start"})
         goals = [objective.model_dump() for objective in self.objectives]
         given = {key: value for key, value in fixed.items() if key in cell.settings}
-        data = [example.program, example.input_digests]
+        data = [configs[0].program, configs[0].input_digests]
         self._key = digest_of([title, cell.variant, given, rules, goals, data])[:16]
         stored = cache.store.points(self._key)
         # Points that were chosen by results on other code or data are chosen again.

@@ -36,6 +36,7 @@ class Grid:
         ]
 
     def advance(self, finished: Iterable[str] = ()) -> list[Group]:
+        """Returns the missing runs that it has not yet requested."""
         if self._requested:
             return []
         self._requested = True

@@ -11,10 +11,10 @@ from typing import Any
 from sweeper.dependencies.project import Project
 from sweeper.errors import BadInput, BadSetting, suggestion
 from sweeper.planning.run import ResolvedConfig
-from sweeper.planning.trainer_process import ConfigResolver
+from sweeper.planning.trainer_process import TrainerProcess
 from sweeper.program.command import FROM_TRIAL
 from sweeper.program.program import Program
-from sweeper.program.resolver import Description, Resolution
+from sweeper.program.resolver import Description, Resolution, Resolver
 from sweeper.store.content import content_digest
 from sweeper.store.runs import Store
 from sweeper.study.consistency import is_among
@@ -45,7 +45,7 @@ class Planner:
     loaded: LoadedStudy
     program: Program
     project: Project
-    trainer: ConfigResolver
+    trainer: Resolver | TrainerProcess
     description: Description
     inputs: dict[str, Path]
     """These are the inputs that the study lists, by their names in a record."""

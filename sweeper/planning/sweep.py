@@ -2,44 +2,27 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from sweeper.errors import BadInput
 from sweeper.planning.cache import RunCache
 from sweeper.planning.grid import Grid
 from sweeper.planning.planner import Planner
 from sweeper.planning.project_files import declared_inputs, project_of
-from sweeper.planning.run import Group, Run
 from sweeper.planning.trainer_process import imported_trainer
 from sweeper.program.program import find_program
 from sweeper.store.content import save_digests
-from sweeper.store.plan import Cell, Plan, title_of
+from sweeper.store.plan import Plan, title_of
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy
 
+if TYPE_CHECKING:
+    from sweeper.planning.searches import Searches
+
 SECONDS_BETWEEN_PLANS = 2
-
-
-class Source(Protocol):
-    """A source of runs is a grid or a search."""
-
-    @property
-    def cells(self) -> list[Cell]: ...
-    @property
-    def runs(self) -> Mapping[str, Run]: ...
-    @property
-    def pruned(self) -> dict[str, int]: ...
-    @property
-    def undrawn(self) -> int: ...
-
-    def advance(self, finished: Sequence[str] = ()) -> list[Group]:
-        """Returns the missing runs that it has not yet requested."""
-
-    def save(self) -> None:
-        """Stores what it has decided that the study file does not say."""
 
 
 class Sweep:
@@ -47,7 +30,7 @@ class Sweep:
         self.planner, self.store = planner, planner.store
         self.loaded, self.study = planner.loaded, planner.study
         self.cache = RunCache(planner, accept_code)
-        self.source: Source
+        self.source: Grid | Searches
         if self.study.search:
             from sweeper.planning.searches import Searches  # Optuna takes a while to import
 
@@ -92,10 +75,7 @@ class Sweep:
             pruned=self.source.pruned,
             undrawn=self.source.undrawn,
             files={os.path.relpath(path, loaded.workdir): digests[name] for name, path in inputs},
-            labels=dict(trainer.labels),
-            oracle_metrics=sorted(trainer.oracle_metrics),
-            task_keys=sorted(trainer.task_keys),
-            validators=dict(trainer.validators),
+            **trainer.for_report,
         )
 
     def save_if_due(self) -> None:

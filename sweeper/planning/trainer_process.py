@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from sweeper.dependencies.journal import Journal
 from sweeper.dependencies.project import Project
@@ -24,12 +24,6 @@ from sweeper.sandbox.outside import Writer
 from sweeper.sandbox.process import Process
 from sweeper.sandbox.sandbox import Sandbox
 from sweeper.trainer import Trainer
-
-
-class ConfigResolver(Protocol):
-    def resolve(self, settings: dict[str, Any], /) -> Resolution: ...
-
-    def prepare(self, digest: str, /) -> Path: ...
 
 
 class TrainerProcess:
@@ -57,7 +51,7 @@ class TrainerProcess:
 @contextmanager
 def imported_trainer(
     program: Program, project: Project, inputs: list[str], may_trace: bool
-) -> Iterator[tuple[ConfigResolver, Description]]:
+) -> Iterator[tuple[Resolver | TrainerProcess, Description]]:
     """What the trainer's modules write as they are imported is thrown away."""
     plain = Resolver(Trainer(train=lambda config, trial: None))
     if program.command:

@@ -13,7 +13,7 @@ from sweeper.program.config_type import ConfigType
 from sweeper.program.loading import Loader, module_files, user_traceback
 from sweeper.program.program import Program
 from sweeper.program.watched_config import unread_keys
-from sweeper.trainer import Input, Trainer, Validator
+from sweeper.trainer import Input, Trainer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +28,8 @@ class Description:
     varying: frozenset[str] | None = None
     """These are the `varying` keys of its `Fusing`."""
     reusable: bool = False
-    labels: Mapping[str, str] = field(default_factory=dict)
-    oracle_metrics: frozenset[str] = frozenset()
-    task_keys: frozenset[str] = frozenset()
-    validators: Mapping[str, Validator] = field(default_factory=dict)
+    for_report: Mapping[str, Any] = field(default_factory=dict)
+    """The stored plan takes these fields, so that a report needs no trainer."""
     modules: tuple[str, ...] = ()
     """Importing the trainer loaded these files."""
     preloadable: tuple[str, ...] = ()
@@ -67,10 +65,8 @@ class Resolver:
             float_keys=frozenset(self.config_type.float_keys),
             varying=frozenset(trainer.fusing.varying) if trainer.fusing else None,
             reusable=trainer.reusable,
-            labels=dict(trainer.labels),
-            oracle_metrics=frozenset(trainer.oracle_metrics),
-            task_keys=frozenset(trainer.task_keys),
-            validators=dict(trainer.validators),
+            for_report={name: dict(getattr(trainer, name)) for name in ("labels", "validators")}
+            | {name: sorted(getattr(trainer, name)) for name in ("oracle_metrics", "task_keys")},
             **observed,
         )
 

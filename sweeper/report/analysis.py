@@ -19,7 +19,7 @@ from sweeper.report.stats import ablation
 from sweeper.report.stats.ranking import rank
 from sweeper.report.stats.scores import SIGN, by_seed, merit, summarise
 from sweeper.report.stats.validators import choices
-from sweeper.search.pareto import non_dominated
+from sweeper.search.ranking import non_dominated
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.study.search_block import Objective

@@ -9,7 +9,7 @@ import glob
 import os
 import re
 from contextlib import suppress
-from os.path import dirname, isdir
+from os.path import dirname
 
 from sweeper.store.content import bytes_digest
 from sweeper.store.files import remove_tree
@@ -55,4 +55,4 @@ class DatasetsCache:
 def _remove_with_locks(start: str) -> None:
     for path in glob.glob(glob.escape(start) + "*"):
         with suppress(OSError):
-            remove_tree(path) if isdir(path) else os.unlink(path)
+            remove_tree(path)

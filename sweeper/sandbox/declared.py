@@ -40,7 +40,7 @@ class DeclaredCopy:
         if not lexists(own) and isdir(spare):
             os.makedirs(dirname(own), exist_ok=True)
             shutil.move(spare, own)
-            present = self._unchanged(on_change=_remove)
+            present = self._unchanged(on_change=remove_tree)
         else:  # after an interruption, it holds the run's changes
             os.makedirs(own, exist_ok=True)
             present = {inner for inner, _ in _entries(own, follow=False)}
@@ -96,7 +96,3 @@ def _entries(
                 elif not follow or entry.is_file():
                     state = entry.stat(follow_symlinks=follow)
                     yield inner, (state.st_size, state.st_mtime_ns, state.st_mode)
-
-
-def _remove(path: str) -> None:
-    remove_tree(path) if isdir(path) and not os.path.islink(path) else os.unlink(path)

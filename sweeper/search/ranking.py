@@ -1,8 +1,9 @@
-"""This chooses the points of a search that are confirmed on fresh seeds."""
+"""This ranks a search's points, by one objective or by Pareto dominance."""
 
 from collections.abc import Sequence
 
-from sweeper.search.pareto import non_dominated
+import numpy as np
+
 from sweeper.study.search_block import Objective
 
 
@@ -30,3 +31,15 @@ def top_points(
         front.sort(key=lambda number: merits[number][objectives.index(metric)], reverse=True)
     spread = (round(at * (len(front) - 1) / max(count - 1, 1)) for at in range(count))
     return [front[at] for at in dict.fromkeys(spread)] if front else []
+
+
+def non_dominated(merits: Sequence[Sequence[float]]) -> list[int]:
+    """Returns their positions, best first on the first objective. More is better."""
+    front: list[int] = []
+    rows = np.array(merits, dtype=float)
+    # In this order, only a point that came earlier can beat a later one.
+    for at in sorted(range(len(merits)), key=lambda at: list(merits[at]), reverse=True):
+        beaten = ((rows[front] >= rows[at]).all(1) & (rows[front] > rows[at]).any(1)).any()
+        if np.isfinite(rows[at]).all() and not beaten:
+            front.append(at)
+    return front

@@ -35,5 +35,9 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
     partial.unlink(missing_ok=True)  # which is still there if the two were one file already
 
 
-def remove_tree(folder: str | Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def remove_tree(path: str | Path) -> None:
+    """Removes a folder, a file or a link, if it is there."""
+    if Path(path).is_dir(follow_symlinks=False):
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        Path(path).unlink(missing_ok=True)

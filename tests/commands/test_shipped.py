@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from sweeper.commands.report import results_of
 from sweeper.report.write import write_report
 from sweeper.study.load import load_study
 from tests.project import REPOSITORY
@@ -40,7 +39,7 @@ def test_a_shipped_study_runs_to_its_report(project, path):
         short += made_up_office(project)
     if path.stem == "famcd_ablation":  # t-SNE has tests of its own, and takes long
         short += ["report=[confusion]"]
-    results = results_of(work_through(project, *short), project.store)
+    results = project.results(work_through(project, *short))
     assert set(results.trials.status) == {"done"}, set(results.trials.error)
     if path.stem == "famcd_skew":  # each skew has a test set, and so a best, of its own
         assert results.summary.groupby("data.target_imbalance").best.sum().tolist() == [1, 1, 1]

@@ -6,7 +6,6 @@ import optuna
 import pytest
 
 from sweeper.commands.export import export_optuna
-from sweeper.commands.report import results_of
 from sweeper.search.ranking import top_points
 from sweeper.study.search_block import Objective
 from tests.without_ray import work_through
@@ -132,7 +131,7 @@ def test_pruning_saves_steps_keeps_the_best_and_never_passes_for_finished(projec
     assert len(project.notes(clear=True)) == len(values)
     again = work_through(project, "search.trials=24")
     assert (again.cells, again.pruned, project.notes()) == (plan.cells, plan.pruned, [])
-    assert (results_of(again, project.store).trials.status == "pruned").sum() == len(pruned)
+    assert (project.results(again).trials.status == "pruned").sum() == len(pruned)
 
 
 def test_other_studies_inform_the_sampler_only_with_warm_start(project):

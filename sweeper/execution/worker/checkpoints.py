@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
 from sweeper.execution.worker.random_state import random_state, restore_random_state
@@ -14,14 +14,6 @@ from sweeper.trial import Stateful, Trial
 MAX_SHARE_OF_TIME = 0.02
 
 
-class Dependencies(Protocol):
-    """A checkpoint holds the manifest of the work in it, and is used only while that is current."""
-
-    def manifest(self) -> str: ...
-
-    def adopt(self, manifest: str) -> bool: ...
-
-
 class Checkpointer:
     def __init__(
         self,
@@ -29,12 +21,12 @@ class Checkpointer:
         results: str,
         stage_ids: Mapping[str, dict[str, str]],
         trials: Sequence[Trial],
-        dependencies: Dependencies,
+        ask: Callable[[str, object], Any],
         on_progress: Callable[[float], None],
     ) -> None:
-        """`stage_ids` has those of each run, by its id."""
+        """`ask` gets the manifest from the worker, and whether a checkpoint's is still current."""
         self.settings, self.trials, self.on_progress = settings, trials, on_progress
-        self._place, self._dependencies = settings.storage or results, dependencies
+        self._place, self._ask = settings.storage or results, ask
         self._ids = ids = list(stage_ids)
         self._name = "checkpoint.pt" if len(ids) == 1 else f"checkpoint-{digest_of(ids)[:8]}.pt"
         self._stage_ids = stages_of(list(stage_ids.values()))
@@ -91,7 +83,7 @@ class Checkpointer:
             "parts": [part.state_dict() for part in parts],
             "trials": [(trial.curve, trial.ended) for trial in self.trials],
             "random": random_state(),
-            "manifest": self._dependencies.manifest(),
+            "manifest": self._ask("manifest", None),
         }
 
     def _resume(
@@ -102,7 +94,7 @@ class Checkpointer:
             shared += [(end, LENGTH) for end in ends_in(self._stage(LENGTH)) if end < count]
         furthest = [(self._stage(name), f"{end}.pt") for end, name in sorted(shared, reverse=True)]
         states = (folder.load(name) for folder, name in [(own, self._name), *furthest])
-        current = (s for s in states if s and self._dependencies.adopt(s.get("manifest", "")))
+        current = (s for s in states if s and self._ask("adopt", s.get("manifest", "")))
         if (state := next(current, None)) is None:
             return 0
         for part, saved in zip(parts, state["parts"], strict=True):

@@ -88,7 +88,12 @@ class Training:
         os.chdir(request.workdir)
         trials = list(request.trials.values())
         checkpointer = Checkpointer(
-            request.checkpoints, request.results, request.stage_ids, trials, self, self._progress
+            request.checkpoints,
+            request.results,
+            request.stage_ids,
+            trials,
+            self._ask,
+            self._progress,
         )
         for trial in trials:
             trial.steps = checkpointer.steps
@@ -116,17 +121,9 @@ class Training:
         result.modules = module_files(
             [name for name in list(sys.modules) if name not in SWEEPERS_OWN]
         )
-        result.preloadable, result.obsolete_checkpoint = (
-            self._loader.preloadable(),
-            checkpointer.obsolete,
-        )
+        result.preloadable = self._loader.preloadable()
+        result.obsolete_checkpoint = checkpointer.obsolete
         return result
-
-    def manifest(self) -> str:
-        return self._ask("manifest", None)
-
-    def adopt(self, manifest: str) -> bool:
-        return self._ask("adopt", manifest)
 
     def _train(
         self, request: Request, trials: list[Trial], checkpointer: Checkpointer, result: Result

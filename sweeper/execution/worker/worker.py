@@ -84,7 +84,6 @@ class Worker:
 
     def _train(self, job: Job) -> tuple[Folder, Result]:
         """Resumes in the folder of an earlier attempt, unless what that left makes it fail."""
-        first = job.runs[0].id
         folder, is_resumed = self._folder(job, may_resume=True)
         result = self._attempt(job, folder)
         if self._preload and any(sign in (result.error or "") for sign in FORKED_AFTER_CUDA):
@@ -93,13 +92,8 @@ class Worker:
             return self._train(job)
         if not (is_resumed and _failed_before_reporting(result)):
             return folder, result
-        aside = self.store.folder(first) / "earlier"
-        left = [
-            self.store.working_folder(first),
-            self.store.journal(first),
-            self.store.files(first),
-        ]
-        _move(left, aside)
+        aside = self.store.folder(job.runs[0].id) / "earlier"
+        _move(self._state_of(job), aside)
         fresh, _ = self._folder(job, may_resume=False)
         again = self._attempt(job, fresh)
         if _failed_before_reporting(again):
@@ -176,10 +170,12 @@ class Worker:
         return sandbox.folder(working, recorder, writer, places, launch.copied), is_resumed
 
     def _wipe(self, job: Job) -> None:
-        first = job.runs[0].id
-        self.store.journal(first).unlink(missing_ok=True)
-        for path in (self.store.working_folder(first), *map(self.store.files, job.run_ids)):
+        for path in (*self._state_of(job), *map(self.store.files, job.run_ids[1:])):
             remove_tree(path)
+
+    def _state_of(self, job: Job) -> list[Path]:
+        store, first = self.store, job.runs[0].id
+        return [store.journal(first), store.working_folder(first), store.files(first)]
 
     def _attempt(
         self, job: Job, folder: Folder, judge: Callable[[dict[str, float]], bool] | None = None

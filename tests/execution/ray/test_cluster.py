@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sweeper.dependencies.snapshot import LARGEST_FILE
-from tests.cluster.hosts import HEAD, Cluster
+from tests.execution.ray.hosts import HEAD, Cluster
 from tests.project import finish, wait_for
 
 pytestmark = pytest.mark.skipif(
