@@ -7,7 +7,7 @@ import shlex
 import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
@@ -16,6 +16,7 @@ from sweeper.errors import Stopped
 from sweeper.report.write import write_tables
 from sweeper.study.load import load_study
 from tests.project import HEAD, REPOSITORY
+from tests.report.studies import make
 from tests.without_ray import work_on, work_through
 
 README, DOCS = REPOSITORY / "README.md", REPOSITORY / "docs"
@@ -122,6 +123,15 @@ def test_the_readmes_ablation_passes_its_options_to_a_script(project):
     project.write("train.py", "import sys; print('test accuracy:', len(sys.argv[5:]))")
     records = project.store.records_of(work_through(project, "seeds=1")).values()
     assert [record.metrics["accuracy"] for record in records] == [0, 0, 1, 3]
+
+
+def test_the_architecture_pages_figure_is_drawn(monkeypatch):
+    module = ModuleType("sweeper.report.figures.seeds")
+    exec(blocks((DOCS / "architecture.md").read_text(), "python")[1], vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr("sweeper.report.figures.catalogue.AUTOMATIC", ["seeds"])
+    (axes,) = make(lambda config, seed: 10 + seed, seeds=2).figures()["seeds"].axes
+    assert axes.collections[0].get_offsets().tolist() == [[0, 10], [1, 11]]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -98,7 +98,7 @@ def test_a_config_survives_json(name):
     assert Config.model_validate(json.loads(config.model_dump_json())) == config
 
 
-@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"source_only", *CONTROLS.values()}))
+@pytest.mark.parametrize("name", SWITCHED_OFF)
 def test_a_method_is_its_control_until_it_adapts(name, tmp_path):
     config = small_config(name)
     optim = PRETRAINING if hasattr(config.method, "pretrain_lr") else config.optim.model_dump()
