@@ -261,7 +261,14 @@ def main() -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, _interrupt)
     try:
-        app()
+        run_command(sys.argv[1:])
+    finally:
+        gc.freeze()  # or Python takes half a second, on its way out, to collect torch's objects
+
+
+def run_command(arguments: list[str]) -> None:
+    try:
+        app(arguments)
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EPERM):
             raise
@@ -270,8 +277,6 @@ def main() -> None:
     except (BadInput, Stopped) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)
-    finally:
-        gc.freeze()  # or Python takes half a second, on its way out, to collect torch's objects
 
 
 def _interrupt(*_: object) -> None:

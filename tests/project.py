@@ -37,8 +37,9 @@ def train(config, trial):
 
 
 class Project:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, real_ray=False):
+        """With `real_ray`, every command is a process of its own, as at a terminal."""
+        self.folder, self.real_ray = folder, real_ray
         self.store = Store(folder / "results")
         self.notes_file = folder / "notes"
         self.environment = os.environ | {"NOTES": str(folder / "notes"), "PROJECT": str(folder)}
@@ -75,7 +76,13 @@ class Project:
         )
 
     def sweeper(self, *arguments, code=0, before=()):
-        return finish(self.start(*arguments, before=before), code)
+        if self.real_ray or before:
+            return finish(self.start(*arguments, before=before), code)
+        from tests.without_ray import command_line
+
+        exit_code, output = command_line(self, list(map(str, arguments)))
+        assert exit_code == code, output
+        return output
 
     def run(self, *arguments, code=0):
         return self.sweeper("run", "study.yaml", *arguments, code=code)

@@ -10,19 +10,19 @@ WITH_TORCH = ("torch._dynamo", "sklearn.cluster", "sklearn.linear_model", "hdbsc
 
 class WarmServer(ForkServer):
     idle = []
-    preloaded = {}
-    """What any server was asked to import, in order. Planning alone would ask for nothing."""
+    heavy_imports = {}
+    """What any heavy server was asked to import. Planning alone would ask for nothing."""
 
     @classmethod
-    def taken(cls, environment, scratch):
+    def taken(cls, environment, scratch, is_heavy):
         """In place of the constructor."""
-        kind = [environment.get(name) for name in READ_AT_START]
+        kind = [is_heavy, *map(environment.get, READ_AT_START)]
         if server := next((server for server in cls.idle if server.kind == kind), None):
             cls.idle.remove(server)
             server.environment, server._scratch = environment, scratch
         else:
             server = cls(environment, scratch)
-        server.kind = kind
+        server.kind, server.preloaded = kind, cls.heavy_imports if is_heavy else {}
         return server
 
     def start(self, main, folder, streams, handler, preload=()):
@@ -35,5 +35,5 @@ class WarmServer(ForkServer):
         while self._control.recv() is not None:
             pass
         self.idle.append(self)
-        if len(self.idle) > 4:
+        if len(self.idle) > 6:
             ForkServer.close(self.idle.pop(0))

@@ -1,10 +1,18 @@
 """The real scheduler and worker in one process, in an order of the test's choosing."""
 
 import io
+import logging
+import os
 import random
+import sys
+from contextlib import ExitStack, chdir, nullcontext, redirect_stderr, redirect_stdout
+from types import SimpleNamespace
+from unittest.mock import patch
 
+import pytest
 from rich.console import Console
 
+from sweeper.cli import run_command
 from sweeper.execution.dispatcher import Dispatcher
 from sweeper.execution.machine import Node
 from sweeper.execution.placement import Placement
@@ -51,3 +59,25 @@ def work_through(project, *overrides, workers=1, shuffle=0, stop_after=None, **o
     with project.sweep(*overrides, accept_code=options.pop("accept_code", False)) as sweep:
         work_on(scheduler_of(sweep, **options), workers, shuffle, stop_after)
         return sweep.save()
+
+
+def replace_ray(monkeypatch):
+    """Ray takes seconds to start, and figures to draw. Both have tests of their own."""
+    monkeypatch.setattr("sweeper.commands.run.private_ray", lambda machine: nullcontext())
+    monkeypatch.setattr("sweeper.report.results.Results.figures", lambda results: {})
+    stand_in = SimpleNamespace(run_on_tune=work_on)
+    monkeypatch.setitem(sys.modules, "sweeper.execution.ray.tune", stand_in)
+
+
+def command_line(project, arguments):
+    """Runs a command in this process, and returns its exit code and its output."""
+    output, log = io.StringIO(), logging.getLogger("sweeper")
+    with ExitStack() as context:
+        replace_ray(context.enter_context(pytest.MonkeyPatch.context()))
+        context.enter_context(patch.dict(os.environ, project.environment, clear=True))
+        context.enter_context(patch.object(log, "handlers", [logging.StreamHandler(output)]))
+        for manager in (chdir(project.folder), redirect_stdout(output), redirect_stderr(output)):
+            context.enter_context(manager)
+        with pytest.raises(SystemExit) as ended:
+            run_command(arguments)
+    return ended.value.code, output.getvalue()

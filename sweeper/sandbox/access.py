@@ -237,7 +237,8 @@ class Access:
         return found
 
     def _execute(self, target: Target, _: int) -> str:
-        return self._open(target, os.O_RDONLY)
+        self._open(target, os.O_RDONLY)
+        return self._find(target) or self.overlay.nowhere(target.path)
 
     def _enter(self, target: Target, _: int) -> str:
         found = self._look(target)
@@ -258,9 +259,17 @@ class Access:
             return self._look(target)
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._read(target, found)
-        if not flags & WRITING or self._writes_in_place(target, found, flags):
+        if not flags & WRITING:
+            return self._for_reading(target, found)
+        if self._writes_in_place(target, found, flags):
             return found
         return self.overlay.take(target.path, content=not flags & os.O_TRUNC)
+
+    def _for_reading(self, target: Target, found: str) -> str:
+        """The snapshot's copy is read, since the original may be edited at any moment."""
+        is_pinned = found == target.path and found in self.project.snapshot.files
+        is_live = target.zone is not Zone.PROJECT or self.outside.writer_of(found)
+        return self.overlay.pinned(found) if is_pinned and not is_live else found
 
     def _read(self, target: Target, found: str) -> None:
         path, journal = target.path, self.journal
@@ -384,8 +393,9 @@ class Access:
         if flags & os.O_APPEND:  # a log that all runs add to
             if is_test:
                 return False
-            writer = outside.writer_of(path)
-            is_users = lexists(path) and not writer
+            # In this order, since another run notes a file before it makes it.
+            is_there, writer = lexists(path), outside.writer_of(path)
+            is_users = is_there and not writer
             if target.zone is Zone.PROJECT and is_users:
                 return False
             is_alone = writer == self.writer or not lexists(path)
@@ -438,7 +448,7 @@ class Access:
             if not name or (found := self._find(source)) is None:
                 return [self._bytecode] if not name and len(targets) == 1 else None
             self._read(source, found)
-            with open(found, "rb") as file:
+            with open(self._for_reading(source, found), "rb") as file:
                 version = bytes_digest(os.fsencode(source.path) + file.read())[:32]
             places.append(f"{self._bytecode}/{version}-{name[1:]}")
         return places

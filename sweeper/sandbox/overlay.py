@@ -85,7 +85,7 @@ class Overlay:
         project = self.project
         if path in project.snapshot.files:
             if path not in self._originals:
-                self._originals[path] = self._unpinned(path) if project.is_edited(path) else path
+                self._originals[path] = self.pinned(path) if project.is_edited(path) else path
             return self._originals[path]
         if not project.is_new(path) and lexists(path or "/"):
             return path or "/"
@@ -242,13 +242,16 @@ class Overlay:
             else:
                 os.close(os.open(self.folder + path, os.O_CREAT, 0))
 
-    def _unpinned(self, path: str) -> str:
-        """Writes the snapshot's version of a file that the disk no longer has."""
+    def pinned(self, path: str) -> str:
+        """Returns a file that holds the snapshot's version, with the original's time."""
         if not lexists(copy := self._pinned + path):
             content, mode = self.project.snapshot.files[path]
             os.makedirs(dirname(copy), exist_ok=True)
             with open(os.open(copy, os.O_CREAT | os.O_WRONLY, mode), "wb") as file:
                 file.write(content)
+            with suppress(OSError):
+                if not self.project.is_edited(path):
+                    shutil.copystat(path, copy)
         return copy
 
     def _spare(self, original: str) -> str:

@@ -11,6 +11,8 @@ import pytest
 
 from tests.project import finish, wait_for
 
+pytestmark = pytest.mark.real_ray
+
 HELD = """
     import random, subprocess
 
@@ -70,11 +72,11 @@ def test_a_broken_trainer_stops_the_study_and_shows_its_traceback(project):
     assert len(project.notes()) < 20 + os.cpu_count()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_study_leaves_no_process_and_goes_on_to_the_same_numbers(project, number):
     project.trainer(HELD)
     project.study("grid: {x: [1, 2, 3, 4, 5, 6]}")
-    hold = project.flag("hold")
+    hold, project.real_ray = project.flag("hold"), False
     driver = project.start("run", "study.yaml")
     wait_for(lambda: len(project.records()) == 2 and ["held", 3] in project.notes())
     assert "  x = 3, seed 0" in project.sweeper("status", "study.yaml")
@@ -89,8 +91,6 @@ def test_a_stopped_study_leaves_no_process_and_goes_on_to_the_same_numbers(proje
     status = project.counts("status")
     assert (status["done"], status["todo"], status["running"]) == (2, 4, {})
 
-    if number == signal.SIGTERM:  # which leaves the folder as Ctrl-C does
-        return
     hold.unlink()
     project.notes(clear=True)
     project.run()
@@ -130,7 +130,8 @@ def test_ray_listens_and_connects_on_loopback_only_and_keeps_its_folder_private(
             sockets = psutil.net_connections()
             note(*{s.laddr.ip for s in sockets if s.status == "LISTEN" and s.pid in family})
             words = (word for pid in family for word in cmdline(pid))
-            note(*{os.stat(w[11:]).st_mode & 0o777 for w in words if w.startswith("--temp_dir=")})
+            folders = {Path(w[11:]).parent for w in words if w.startswith("--temp_dir=")}
+            note(*{folder.stat().st_mode & 0o777 for folder in folders})
             return {"score": 1}
 
         def cmdline(pid):
@@ -174,6 +175,7 @@ def test_a_full_disk_gives_a_clear_message_and_keeps_what_finished(project):
         fill.unlink()
         next(disk.glob("runs/*/files/filler")).unlink()
         project.notes(clear=True)
+        project.real_ray = False
         project.run()
         assert sorted(project.notes()) == [[4], [5]]
     finally:

@@ -5,19 +5,18 @@ import doctest
 import re
 import shlex
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 
 import pytest
 
 from sweeper.cli import app
 from sweeper.errors import Stopped
-from sweeper.report.write import write_tables
 from sweeper.study.load import load_study
 from tests.project import HEAD, REPOSITORY
 from tests.report.studies import make
-from tests.without_ray import work_on, work_through
+from tests.without_ray import replace_ray, work_through
 
 README, DOCS = REPOSITORY / "README.md", REPOSITORY / "docs"
 PAGES = [README, *sorted(DOCS.rglob("*.md"))]
@@ -38,11 +37,7 @@ def in_project(project, monkeypatch):
     monkeypatch.setenv(
         "PATH", str(Path(sys.executable).parent), prepend=":"
     )  # for a script's numpy
-    monkeypatch.setattr("sweeper.commands.run.private_ray", lambda machine: nullcontext())
-    monkeypatch.setattr("sweeper.report.write.write_report", write_tables)
-    monkeypatch.setitem(
-        sys.modules, "sweeper.execution.ray.tune", SimpleNamespace(run_on_tune=work_on)
-    )
+    replace_ray(monkeypatch)
     return project
 
 

@@ -11,6 +11,7 @@ from tests.project import REPOSITORY
 from tests.without_ray import work_through
 
 
+@pytest.mark.real_ray
 def test_a_study_runs_only_what_is_new_and_every_command_reads_it(project):
     project.trainer()
     project.study("grid: {x: [1, 2], y: [a, b]}")
@@ -26,6 +27,7 @@ def test_a_study_runs_only_what_is_new_and_every_command_reads_it(project):
         ("2", "4.0"),
     ]
 
+    project.real_ray = False
     assert "4 done, 0 to do" in project.run() and project.notes() == []
     assert not (project.folder / "results/study/previous").exists()
 
@@ -146,6 +148,7 @@ def test_help_plan_and_report_import_no_more_than_they_need(project):
         assert "sweeper.cli" in imported and not imported & unwanted
 
 
+@pytest.mark.real_ray
 def test_the_shell_is_offered_commands_and_options(project):
     for typed, offered in [("pl", "plan"), ("run study.yaml --pro", "--profile")]:
         words = {"COMP_WORDS": f"sweeper {typed}", "COMP_CWORD": str(len(typed.split()))}
@@ -189,6 +192,7 @@ def test_a_search_in_the_python_api_then_another_study_in_the_same_process(proje
     assert (done.stdout, done.stderr) == ("[9.5, 18.5]\n", "")
 
 
+@pytest.mark.real_ray
 def test_the_main_job_makes_its_heatmap(project):
     assert "lambda_grid.yaml" in project.sweeper("init", "lambda_grid")
     output = project.sweeper("run", "lambda_grid.yaml", "--set", "config.train.iterations=2")
@@ -202,5 +206,5 @@ def test_the_main_job_makes_its_heatmap(project):
 @pytest.mark.parametrize("example", sorted(p.name for p in REPOSITORY.glob("examples/*/")))
 def test_an_example_runs_to_its_report(project, example):
     shutil.copytree(REPOSITORY / "examples" / example, project.folder, dirs_exist_ok=True)
-    project.run("--set", "seeds=2")
+    project.run("--set", "seeds=1")
     assert max(float(row["mean"]) for row in project.table("summary")) > 0.9

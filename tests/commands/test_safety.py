@@ -54,6 +54,7 @@ SECRETS = [
 ]
 
 
+@pytest.mark.real_ray
 def test_secrets_reach_the_run_and_nothing_else(project):
     project.write(
         "train.py",
@@ -214,6 +215,7 @@ def test_without_flock_a_claim_from_a_host_that_died_runs_out(project):
     assert project.scores() == [9] and not (folder / ".lease").exists()
 
 
+@pytest.mark.real_ray
 def test_an_ascii_locale_an_unknown_metric_and_tabs_get_a_result_or_a_message(project):
     project.trainer()
     project.study("variants: {λ: {x: 1}, μ: {x: 2}}\nseeds: 2")

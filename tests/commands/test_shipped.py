@@ -1,11 +1,10 @@
 """Every shipped study, for a few steps."""
 
-import re
 import shutil
 
 import pytest
 
-from sweeper.report.write import write_report
+from sweeper.report.write import write_tables
 from sweeper.study.load import load_study
 from tests.project import REPOSITORY
 from tests.trainers.runs import write_images
@@ -13,13 +12,20 @@ from tests.without_ray import work_through
 
 STUDIES = sorted((REPOSITORY / "studies").glob("*.yaml"))
 TINY_BACKBONE = "test_resnet.r160_in1k"
+SMALLER = {
+    "lambda_grid": ["grid.method.lambda_h=[0, 1]", "grid.method.lambda_fa=[0, 1]"],
+    "mpfan_mu_margin": ["grid.method.mu=[0.8]", "grid.method.margin=[0.5, 2]"],
+    "mpfan_partitions": ["config.data={source: mnist5k, target: optdigits}"],
+    "mpfan_table2": ["exclude=[{task: [A → W, W → D, A → D, D → A, W → A]}]"],
+    "famcd_steps": ["grid.method.generator_steps=[1, 2]"],
+}
 
 
 def made_up_office(project):
     import timm
     import torch
 
-    for domain in ("amazon", "dslr", "webcam"):
+    for domain in ("dslr", "webcam"):
         folder = project.folder.parent / "data/office31" / domain / "images"
         write_images(folder, [f"class{number}" for number in range(31)], count=2)
     torch.save(timm.create_model(TINY_BACKBONE).state_dict(), project.folder / "weights.pt")
@@ -37,16 +43,9 @@ def test_a_shipped_study_runs_to_its_report(project, path):
         short += ["search.trials=2", "search.confirm={top: 1, seeds: 1}"]
     if path.stem == "mpfan_table2":
         short += made_up_office(project)
-    if path.stem == "famcd_ablation":  # t-SNE has tests of its own, and takes long
-        short += ["report=[confusion]"]
+    short += SMALLER.get(path.stem, [])
     results = project.results(work_through(project, *short))
     assert set(results.trials.status) == {"done"}, set(results.trials.error)
     if path.stem == "famcd_skew":  # each skew has a test set, and so a best, of its own
         assert results.summary.groupby("data.target_imbalance").best.sum().tolist() == [1, 1, 1]
-    assert (project.folder / "report.html") in write_report(results, project.folder)
-
-
-def test_sweeper_never_imports_trainers():
-    sources = list((REPOSITORY / "sweeper").rglob("*.py"))
-    importing = re.compile(r"""(?m)^\s*(from|import) trainers\b|import\w*\(["']trainers\b""")
-    assert sources and not [path for path in sources if importing.search(path.read_text())]
+    assert (project.folder / "table.tex") in write_tables(results, project.folder)

@@ -202,6 +202,7 @@ def test_an_editable_package_is_code_and_an_installed_one_is_recorded(
     assert project.scores() == [7, 7]
 
 
+@pytest.mark.real_ray
 def test_torch_may_lie_on_the_pythonpath(project):
     """As under an HPC module. Its files are no code of the project's."""
     (modules := project.folder.parent / "modules").mkdir()
@@ -276,7 +277,7 @@ def test_a_large_file_that_changes_during_a_study_stops_it_before_a_table_mixes_
         work_on(scheduler := scheduler_of(sweep), stop_after=1)
         big.write_bytes(b"\1" * 2_000_000)
         work_on(scheduler)
-        assert "big.bin changed while the study ran" in scheduler.given_up
+        assert "big.bin changed while the study ran" in scheduler.stop_reason
         assert [r.metrics["score"] for r in project.store.records_of(sweep.save()).values()] == [0]
     assert project.reasons() == {"data changed: big.bin": 1, "new": 1}
 

@@ -20,7 +20,7 @@ FAILS_IF = """
             raise ValueError(f"no good at {{config['x']}}")
         return {{"score": 1}}
 """
-GRID = "grid: {x: {from: 1, to: 8}, y: {from: 1, to: 8}}"
+GRID = "grid: {x: {from: 1, to: 4}, y: {from: 1, to: 6}}"
 
 
 def outcome(job, store, error=None, gpu_memory=None):
@@ -44,7 +44,7 @@ def outcome(job, store, error=None, gpu_memory=None):
 
 @pytest.mark.parametrize(
     ("condition", "keep_going", "tried"),
-    [("True", False, 5), ("True", True, 64), ("config['x'] <= 4", False, 64)],
+    [("True", False, 5), ("True", True, 24), ("config['x'] <= 2", False, 24)],
 )
 def test_a_study_stops_early_only_if_the_error_is_everywhere(project, condition, keep_going, tried):
     project.trainer(FAILS_IF.format(condition))

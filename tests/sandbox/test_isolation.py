@@ -100,6 +100,7 @@ SAVING = """
 """
 
 
+@pytest.mark.real_ray
 def test_runs_that_save_to_fixed_paths_in_native_code_each_reload_their_own(project, tmp_path):
     project.trainer(SAVING)
     project.study(f"config: {{absolute: {tmp_path}/common}}\ngrid: {{x: [1, 2, 3, 4, 5, 6]}}")
@@ -174,16 +175,16 @@ def test_what_a_run_started_ends_with_it_at_its_exit_or_its_timeout(project, iso
     study = (
         f"command: [bash, run.sh, '{{how}}']\ngrid: {{how: [exits, hangs]}}\nisolation: {isolation}"
     )
-    project.study(f"{study}\ntimeout: 3s", METRIC)
+    project.study(f"{study}\ntimeout: 2s", METRIC)
     project.run(code=1)
     exits, hangs = project.table()
-    assert exits["status"] == "done" and "timeout of 3 s" in hangs["error"]
+    assert exits["status"] == "done" and "timeout of 2 s" in hangs["error"]
     assert not [process for process in project.processes() if "ray" not in process.name()]
 
 
 @pytest.mark.parametrize(
     ("number", "isolation"),
-    [(signal.SIGHUP, "trace"), (signal.SIGINT, "copy"), (signal.SIGKILL, "copy")],
+    [(signal.SIGHUP, "trace"), (signal.SIGTERM, "copy"), (signal.SIGKILL, "copy")],
 )
 def test_what_a_run_started_ends_when_the_study_is_stopped(project, number, isolation):
     project.write("run.sh", LINGERING)

@@ -4,11 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from sweeper.execution.machine import this_machine
-from tests.project import tree_of
+from tests.project import tree_of, wait_for
 from tests.without_ray import work_through
 
 RANDOM_CALLS = """
@@ -164,3 +165,25 @@ def test_a_large_file_is_neither_overwritten_nor_copied_for_each_run(project, is
     assert not any(map(os.path.exists, map(project.store.files, plan.run_ids)))
     work_through(project, "config.overwrite=true")
     assert (project.folder / "big.bin").stat().st_size == 6_000_000
+
+
+def test_a_file_that_is_edited_between_its_lookup_and_its_read_is_read_as_it_was(project):
+    project.write("gain.txt", "1")
+    project.trainer("""
+        def train(config, trial):
+            with open("gain.txt") as file:
+                note("opened")
+                while not flag("edited"):
+                    time.sleep(0.01)
+                return {"score": float(file.read())}
+    """)
+    project.study("")
+
+    def edit():
+        wait_for(project.notes)
+        project.write("gain.txt", "2")
+        project.flag("edited")
+
+    threading.Thread(target=edit).start()
+    (record,) = project.store.records_of(work_through(project)).values()
+    assert record.metrics["score"] == 1

@@ -19,6 +19,14 @@ def unpack(name, project):
     return project
 
 
+def rounded(project, table, name):
+    """An interval's last digits depend on the order of the sums."""
+    return [
+        {key: f"{float(text):.12g}" if "ci_" in key and text else text for key, text in row.items()}
+        for row in project.table(table, f"results/{name}")
+    ]
+
+
 @pytest.fixture
 def stored(project):
     return unpack("format1.tar.xz", project)
@@ -26,10 +34,10 @@ def stored(project):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_report_holds_the_stored_numbers(stored, name):
-    before = [stored.table(table, f"results/{name}") for table in ("trials", "summary")]
+    before = [rounded(stored, table, name) for table in ("trials", "summary")]
     output = stored.sweeper("report", f"{name}.yaml")
     assert (stored.folder / "results" / name / "report.html").exists()
-    assert [stored.table(table, f"results/{name}") for table in ("trials", "summary")] == before
+    assert [rounded(stored, table, name) for table in ("trials", "summary")] == before
     assert name == "uda" or "Changed" not in output
 
     status = json.loads(stored.sweeper("status", f"{name}.yaml", "--json").splitlines()[-1])
@@ -57,12 +65,12 @@ def test_kept_models_predict_as_they_did(stored):
 
 @pytest.mark.parametrize("name", ["grid", "script", "search"])
 def test_accept_code_adopts_stored_runs_without_training_and_then_follows_edits(stored, name):
-    before = stored.table("summary", f"results/{name}")
+    before = rounded(stored, "summary", name)
     failed = 2 * (name == "grid")
-    assert "--accept-code takes them" in stored.sweeper("plan", f"{name}.yaml")
+    assert "--accept-code reuses them" in stored.sweeper("plan", f"{name}.yaml")
     output = stored.sweeper("run", f"{name}.yaml", "--accept-code", code=int(bool(failed)))
     assert f"{STUDIES[name] - failed} done, {failed} to do" in output
-    assert stored.table("summary", f"results/{name}") == before
+    assert rounded(stored, "summary", name) == before
 
     def reasons():
         return json.loads(stored.sweeper("plan", f"{name}.yaml", "--json"))["reasons"]

@@ -29,7 +29,7 @@ PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": TOKEN,
 }
-LONGEST_TEMP_PATH = 25
+LONGEST_TEMP_PATH = 23
 """Ray's sockets lie some 80 characters below it, and a socket's path may have 107."""
 
 
@@ -57,7 +57,7 @@ def private_ray(machine: Node) -> Iterator[None]:
                 num_gpus=machine.gpus,
                 include_dashboard=False,
                 object_store_memory=256 * 2**20,
-                **temp_folder_option(temp.name),
+                **temp_folder_option(f"{temp.name}/r"),  # Ray lets everyone into its own folder.
             ),
         ):
             yield

@@ -95,7 +95,9 @@ def test_an_ablation_survives_a_lost_node_uses_a_new_one_and_equals_one_machines
     ids = project.store.run_ids()
     assert {(project.store.files(i) / "node").read_text() for i in ids} == {"steady", "late"}
     logs = [project.store.log_tail(run_id, 99) for run_id in ids]
-    (resumed,) = [log for log in logs if "resuming from the checkpoint" in log]
+    (resumed,) = [log for log in logs if "resuming from the checkpoint" in log] or pytest.fail(
+        str(logs)
+    )
     assert "step 0" not in resumed
     cache = Path(project.environment["XDG_CACHE_HOME"]).relative_to("/")
     received = Path(f"/proc/{steady.pid}/root", cache, "sweeper/received")
@@ -111,7 +113,7 @@ def test_runs_are_placed_on_logical_gpus_as_they_ask(project, cluster):
             print(json.dumps([trial.device, *seen, start, time.time()]))
             return {"score": 1}
     """)
-    project.study("config: {seconds: 6}\nseeds: 6\nresources: {gpus: 0.5}")
+    project.study("config: {seconds: 5}\nseeds: 4\nresources: {gpus: 0.5}")
     project.environment["OMP_NUM_THREADS"] = "64"
     cluster.add_worker("cards", cpus=5, gpus=2)
 
