@@ -2,7 +2,7 @@
 and the driver checks their records against it."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -172,12 +172,14 @@ class Project:
             found |= self._named[key]
         return found
 
-    def changes(self, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    def changes(
+        self, manifest: Manifest, locate: Callable[[str], str] = str
+    ) -> Iterator[tuple[str, str]]:
         """Yields the kind and the name of each dependency that has changed."""
         for kind, entries in manifest.paths.items():
             for name, then in entries.items():
                 if self.is_tracked(path := self.path_of(name)):
-                    found = {self._value_like(then, kind, path)}
+                    found = {self._value_like(then, kind, locate(path))}
                     if manifest.root != self.root and name.startswith("/"):
                         # The trainer may have found it from its own folder, which has moved.
                         moved = normpath(f"{self.root}/{relpath(name, manifest.root)}")

@@ -18,7 +18,13 @@ UNSTABLE = "changed while it was read"
 
 
 class Recorder:
-    def __init__(self, project: Project, journal: Journal, unrecorded: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        project: Project,
+        journal: Journal,
+        unrecorded: Iterable[str] = (),
+        places: Mapping[str, str] | None = None,
+    ) -> None:
         """`unrecorded` are paths that need no entry, as inputs that count through the run's key."""
         self.project, self.journal = project, journal
         self._unrecorded = tuple(f"{path}/" for path in (*unrecorded, *project.untracked))
@@ -26,6 +32,8 @@ class Recorder:
         self.installed: set[str] = set()
         """This holds at least one file of each installed package that the run used."""
         self.libraries: set[str] = set()
+        self.places = places or {}
+        """This says where this node has the data that it was sent."""
         self._began = date.today()
         if not journal["environment"]:
             for name, digest in {"": "", **project.variables}.items():
@@ -69,6 +77,13 @@ class Recorder:
             self.journal.add("import folders", name)
         for name in manifest.imported:
             self.journal.add("imported", name)
+
+    def is_current(self, manifest: Manifest) -> bool:
+        def locate(path: str) -> str:
+            sent = (at + path[len(own) :] for own, at in self.places.items() if is_below(path, own))
+            return next(sent, path)
+
+        return not any(self.project.changes(manifest, locate))
 
     def leave_out(self, path: str) -> None:
         self._unrecorded += (f"{path}/",)

@@ -67,9 +67,7 @@ def parse_yaml(content: bytes | str, source: str, has_lines: bool = False) -> An
         mark = error.context_mark if "simple key" in str(error.context) else error.problem_mark
         problem = f"{error.problem} {error.context or ''}".strip()
         if "cannot start any token" in problem:
-            problem += (
-                " (indent with spaces and not tabs, and quote text that starts with a symbol)"
-            )
+            problem += " (indent with spaces, not tabs, and quote text that starts with a symbol)"
         raise BadInput(f"{builder.origin(mark)}: not valid YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1 if isinstance(content, bytes) else None

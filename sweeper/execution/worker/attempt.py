@@ -125,11 +125,11 @@ class Attempt:
             with suppress(ConnectionError):
                 process.channel.send(request)
             result = self._serve(running, output)
-            if once:
+            if once and process.exit_code is None:
                 deadline = time.monotonic() + SECONDS_TO_EXIT
                 while self._wait(running, output, deadline) == running.pipe:
                     pass
-            elif not result.error:  # after an error, as of CUDA, the process may be of no use
+            elif not (once or result.error):  # After a CUDA error, say, the process is of no use.
                 process.kill_descendants()
                 self._drain(running, output)
                 self.kept = running
@@ -179,9 +179,7 @@ class Attempt:
         with paused:
             if question == "manifest":
                 return recorder.manifest().to_json().decode()
-            if not content or any(
-                recorder.project.changes(manifest := Manifest.from_json(content))
-            ):
+            if not (content and recorder.is_current(manifest := Manifest.from_json(content))):
                 return False
             recorder.adopt(manifest)
             return True

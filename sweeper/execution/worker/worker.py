@@ -145,17 +145,17 @@ class Worker:
 
         journal = Journal(store.journal(first.id))
         start = journal["start"].get(group)
-        earlier = start and may_resume and Recorder(project, journal, unrecorded).manifest()
-        is_resumed = bool(earlier and not any(project.changes(earlier)))
+        recorder = Recorder(project, journal, unrecorded, places)
+        is_resumed = bool(start and may_resume and recorder.is_current(recorder.manifest()))
         if not is_resumed:
             self._wipe(job)
             journal, start = Journal(store.journal(first.id)), uuid.uuid4().hex[:16]
             journal.add("start", group, start)
+            recorder = Recorder(project, journal, unrecorded, places)
         for run in job.runs:
             store.files(run.id).mkdir(parents=True, exist_ok=True)
         for name in ("runs", "stages")[: 1 + bool(job.shared_stages)]:
             (self._checkpoints / name).mkdir(parents=True, exist_ok=True)
-        recorder = Recorder(project, journal, unrecorded)
         for path in hidden:
             journal.add("hidden", path)
         for download in announced(launch.scratch) if self.sees_results else job.downloads:

@@ -95,9 +95,7 @@ def test_an_ablation_survives_a_lost_node_uses_a_new_one_and_equals_one_machines
     ids = project.store.run_ids()
     assert {(project.store.files(i) / "node").read_text() for i in ids} == {"steady", "late"}
     logs = [project.store.log_tail(run_id, 99) for run_id in ids]
-    (resumed,) = [log for log in logs if "resuming from the checkpoint" in log] or pytest.fail(
-        str(logs)
-    )
+    (resumed,) = [log for log in logs if "resuming from the checkpoint" in log]
     assert "step 0" not in resumed
     cache = Path(project.environment["XDG_CACHE_HOME"]).relative_to("/")
     received = Path(f"/proc/{steady.pid}/root", cache, "sweeper/received")
