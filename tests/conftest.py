@@ -11,6 +11,18 @@ HEAVY = re.compile(r"torch|uda|trial\.steps|trainers/|test_(shipped|manual|worke
 """Other tests get fork servers without PyTorch, which fork several times as fast."""
 
 
+QUICK = re.compile(
+    r"tests/(study|report|planning|program|store|execution/test_|sandbox/test_by_hand|"
+    r"trainers/(data|losses|models|validators|engine/test_(fused|gradients)))"
+)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if QUICK.match(item.nodeid) and not re.search("imports|page|everywhere", item.nodeid):
+            item.add_marker("quick")
+
+
 @pytest.fixture(autouse=True)
 def warm_servers(request, monkeypatch):
     if not request.node.get_closest_marker("cold"):

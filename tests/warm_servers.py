@@ -19,9 +19,10 @@ class WarmServer(ForkServer):
         kind = [is_heavy, *map(environment.get, READ_AT_START)]
         if server := next((server for server in cls.idle if server.kind == kind), None):
             cls.idle.remove(server)
-            server.environment, server._scratch = environment, scratch
         else:
-            server = cls(environment, scratch)
+            # A test ends the processes that have its PROJECT, and the server outlasts the test.
+            server = cls({n: own for n, own in environment.items() if n != "PROJECT"}, scratch)
+        server.environment, server._scratch = environment, scratch
         server.kind, server.preloaded = kind, cls.heavy_imports if is_heavy else {}
         return server
 

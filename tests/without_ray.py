@@ -62,18 +62,18 @@ def work_through(project, *overrides, workers=1, shuffle=0, stop_after=None, **o
 
 
 def replace_ray(monkeypatch):
-    """Ray takes seconds to start, and figures to draw. Both have tests of their own."""
+    """Ray takes seconds to start, and has tests of its own."""
     monkeypatch.setattr("sweeper.commands.run.private_ray", lambda machine: nullcontext())
-    monkeypatch.setattr("sweeper.report.results.Results.figures", lambda results: {})
     stand_in = SimpleNamespace(run_on_tune=work_on)
     monkeypatch.setitem(sys.modules, "sweeper.execution.ray.tune", stand_in)
 
 
 def command_line(project, arguments):
-    """Runs a command in this process, and returns its exit code and its output."""
+    """Runs a command in this process, and returns its exit code and output. It draws no figure."""
     output, log = io.StringIO(), logging.getLogger("sweeper")
     with ExitStack() as context:
-        replace_ray(context.enter_context(pytest.MonkeyPatch.context()))
+        replace_ray(monkeypatch := context.enter_context(pytest.MonkeyPatch.context()))
+        monkeypatch.setattr("sweeper.report.results.Results.figures", lambda results: {})
         context.enter_context(patch.dict(os.environ, project.environment, clear=True))
         context.enter_context(patch.object(log, "handlers", [logging.StreamHandler(output)]))
         for manager in (chdir(project.folder), redirect_stdout(output), redirect_stderr(output)):

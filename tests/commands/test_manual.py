@@ -13,6 +13,7 @@ import pytest
 
 from sweeper.cli import app
 from sweeper.errors import Stopped
+from sweeper.report.write import write_tables
 from sweeper.study.load import load_study
 from tests.project import HEAD, REPOSITORY
 from tests.report.studies import make
@@ -38,6 +39,7 @@ def in_project(project, monkeypatch):
         "PATH", str(Path(sys.executable).parent), prepend=":"
     )  # for a script's numpy
     replace_ray(monkeypatch)
+    monkeypatch.setattr("sweeper.report.write.write_report", write_tables)
     return project
 
 

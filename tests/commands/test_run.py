@@ -79,6 +79,7 @@ def test_bad_input_exits_2_and_starts_nothing(project, text, message):
     assert not project.store.root.exists()
 
 
+@pytest.mark.real_ray
 def test_a_terminal_gets_a_live_display_with_the_time_left(project):
     project.trainer("""
         def train(config, trial):

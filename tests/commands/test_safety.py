@@ -191,6 +191,7 @@ def test_the_memory_of_a_report_is_flat_in_the_number_of_long_curves(project):
     assert megabytes(3) + 30 > megabytes(12)
 
 
+@pytest.mark.real_ray
 def test_without_flock_a_claim_from_a_host_that_died_runs_out(project):
     """The hook takes flock away, as some network file systems do."""
     project.write(
