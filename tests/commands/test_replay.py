@@ -39,6 +39,7 @@ def test_it_ends_with_a_verdict(project, now, ending):
     assert project.sweeper("replay", run_id).endswith(f"\n{ending}\n")
 
 
+@pytest.mark.real_ray
 def test_a_run_cut_short_on_another_device_is_compared_as_far_as_it_came(project, monkeypatch):
     monkeypatch.setenv("BREAK", "1")
     monkeypatch.setattr("sweeper.execution.worker.worker.processor", lambda: "an abacus")
