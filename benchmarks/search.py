@@ -13,7 +13,7 @@ from pathlib import Path
 
 import sweeper
 from benchmarks.timing import STUDIES
-from sweeper.planning.sweep import open_sweep
+from sweeper.commands.sweeps import open_sweep
 from sweeper.store.runs import Store
 from sweeper.study.load import load_study
 
@@ -33,7 +33,7 @@ def choices(
         GRID, args.profile, ["grid=null", "report=[]", f"seeds={args.seeds}", search]
     )
     store = Store(args.results)
-    with open_sweep(loaded, store, lambda: False) as sweep:
+    with open_sweep(loaded, store, lambda _: False) as sweep:
         plan = sweep.plan()
     records, spent, best, history = store.records_of(plan), 0.0, -math.inf, []
     for cell in plan.cells:

@@ -11,10 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.timing import STUDIES, SWEEPER, timed
+from sweeper.commands.sweeps import open_sweep
 from sweeper.execution.machine import this_machine
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
 from sweeper.planning.run import Run
-from sweeper.planning.sweep import open_sweep
 from sweeper.store.runs import Store
 from sweeper.study.load import load_study
 
@@ -51,7 +51,7 @@ def saving(name: str, scratch: Path) -> Saving:
     loaded, seconds, curves = load_study(file, "cpu", [keep]), {}, {}
     for share in ("false", "true"):
         store = Store(scratch / share)
-        with open_sweep(loaded, store, lambda: False, False) as sweep:
+        with open_sweep(loaded, store, lambda _: False, False) as sweep:
             runs = list(sweep.source.runs.values())
             for digest, _ in runs[0].resolved.inputs.values():
                 sweep.planner.trainer.prepare(digest)  # or the first command alone would pay for it

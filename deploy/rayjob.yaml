@@ -1,7 +1,8 @@
 # Runs a study on a Ray cluster that KubeRay makes for it: kubectl apply -f deploy/rayjob.yaml
-# Fill in an image that has the Python of .python-version, sweeper and the trainer's packages, and
-# a volume claim that holds the study. Only the head mounts it; the workers are sent the code and
-# the data.
+# It needs KubeRay 1.5.1 or later. Fill in a volume claim that holds the study, and an image that
+# has the Python of .python-version, sweeper, the trainer's packages, and for KubeRay's probes and
+# job submission, wget and ray[default]==2.61.0. Only the head mounts the volume; the workers are
+# sent the code and the data.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -12,6 +13,7 @@ spec:
   backoffLimit: 3  # a new attempt runs only what is missing
   rayClusterSpec:
     rayVersion: 2.61.0
+    enableInTreeAutoscaling: true
     authOptions:
       mode: token
     headGroupSpec:

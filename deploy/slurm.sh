@@ -6,6 +6,7 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=8
+#SBATCH --mem=32G
 #SBATCH --gpus-per-node=1
 #SBATCH --time=24:00:00
 #SBATCH --requeue
@@ -18,11 +19,19 @@ export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
 
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 head=${nodes[0]} # where this script runs, too
-port=$((20000 + SLURM_JOB_ID % 10000))
-start=(ray start --block --num-cpus="$SLURM_CPUS_PER_TASK")
+# Other jobs may share a node, so every port lies in a range that belongs to this job.
+port=$((12000 + SLURM_JOB_ID % 100 * 200))
+start=(
+    ray start --block --num-cpus="$SLURM_CPUS_PER_TASK"
+    --object-store-memory=$((SLURM_MEM_PER_NODE * 2 ** 20 / 4))
+    --node-manager-port=$((port + 1)) --object-manager-port=$((port + 2))
+    --dashboard-agent-listen-port=$((port + 3))
+    --min-worker-port=$((port + 10)) --max-worker-port=$((port + 199))
+)
 one_task=(srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK")
 
-"${one_task[@]}" --nodelist="$head" "${start[@]}" --head --port="$port" --include-dashboard=false &
+"${one_task[@]}" --nodelist="$head" "${start[@]}" --head --port="$port" \
+    --ray-client-server-port=$((port + 4)) --include-dashboard=false &
 for _ in {1..60}; do
     ray status --address="$head:$port" >/dev/null 2>&1 && break
     sleep 2

@@ -22,6 +22,7 @@ def run(
     address: str | None = None,
     accept_code: bool = False,
     keep_going: bool = False,
+    rerun: bool = False,
     quiet: bool = False,
 ) -> Results:
     """Trains what is missing, writes the report, and returns the results.
@@ -41,6 +42,7 @@ def run(
         address=address,
         accept_code=accept_code,
         keep_going=keep_going,
+        rerun=rerun,
         console=Console(highlight=False, quiet=quiet, force_jupyter=False),
     ).results
 
@@ -59,7 +61,7 @@ def load(
 
     store = Store(Path(results))
     plan, _ = stored_plan(_source(study), profile, _overrides(set), store)
-    return Results(plan, store.records_of(plan), store.files)
+    return Results(plan, store.records_of(plan, live=True), store.files)
 
 
 def _source(study: Study) -> StudySource:

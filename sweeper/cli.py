@@ -9,6 +9,7 @@ import shlex
 import signal
 import sys
 import time
+from collections import Counter
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -65,6 +66,7 @@ def run(
         bool,
         typer.Option("--keep-going", help="Continue even if every run fails with the same error."),
     ] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Train finished runs again too.")] = False,
 ) -> None:
     """Run what is missing, then write the report."""
     from sweeper.commands.run import run_study
@@ -77,6 +79,7 @@ def run(
         address=address,
         accept_code=accept_code,
         keep_going=keep_going,
+        rerun=rerun,
         console=_console(),
     )
     if failed := [record for record in done.records.values() if record.status == "failed"]:
@@ -87,13 +90,18 @@ def run(
         )
     reported = {name for r in done.records.values() if r.status == "done" for name in r.metrics}
     for metric in (done.plan.study.metric, *done.plan.study.objectives) if reported else ():
+        if metric.name not in reported and (at := done.plan.study.metric.selector):
+            raise Stopped(f"No run has {metric.name} at its best {at.name}; see above.")
         if metric.name not in reported and done.plan.study.patterns:
             raise Stopped(
                 f"No line that a run printed matches the pattern for {metric.name}. Fix it, and "
                 f"the output is read again. To see that: sweeper show {done.plan.run_ids[0][:8]}"
             )
         if metric.name not in reported:
-            raise Stopped(f"No run reported {metric.name}{suggestion(metric.name, reported)}")
+            near = sorted(n for n in reported if n.startswith(metric.name))[:1] or reported
+            raise Stopped(f"No run reported {metric.name}{suggestion(metric.name, near)}")
+        if unread := [r.run_id[:8] for r in done.records.values() if metric.name in r.refused]:
+            raise Stopped(f"{metric.name} could not be read as one number in run {unread[0]}.")
 
 
 @app.command()
@@ -106,9 +114,9 @@ def plan(
 ) -> None:
     """Check a study, and say what is missing and why."""
     from sweeper.commands.plan import plan_summary, print_plan
+    from sweeper.commands.sweeps import open_sweep
     from sweeper.execution.machine import has_local_gpu
     from sweeper.planning.names import with_unique_name
-    from sweeper.planning.sweep import open_sweep
     from sweeper.store.runs import Store
     from sweeper.study.load import load_study
 
@@ -161,6 +169,25 @@ def report(
 
 
 @app.command()
+def best(
+    study: StudyFile,
+    profile: Profile = None,
+    overrides: Overrides = None,
+    results: Results = RESULTS,
+    as_json: AsJson = False,
+) -> None:
+    """Show the winner's config, command, runs and files."""
+    from sweeper.commands.best import print_best
+    from sweeper.commands.report import Published
+    from sweeper.commands.stored import stored_plan
+    from sweeper.store.runs import Store
+
+    store = Store(results)
+    plan, _ = stored_plan(study, profile, overrides or [], store)
+    print_best(Published(plan, store.records_of(plan), store).results, as_json)
+
+
+@app.command()
 def show(run: RunId, results: Results = RESULTS) -> None:
     """Show one run's config, curve, log and provenance, and draw its figures."""
     from sweeper.commands.show import show_run
@@ -192,30 +219,45 @@ def export(
     profile: Profile = None,
     overrides: Overrides = None,
     results: Results = RESULTS,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep adding to TensorBoard while the study runs.")
+    ] = False,
 ) -> None:
     """Write a study for optuna-dashboard or TensorBoard."""
-    from sweeper.commands.export import export_optuna, export_tensorboard
+    from sweeper.commands.export import export_optuna, export_tensorboard, follow_tensorboard
     from sweeper.commands.stored import stored_plan
     from sweeper.store.runs import Store
 
     store = Store(results)
     stored, _ = stored_plan(study, profile, overrides or [], store)
+    written = Counter[str]()
     if to is Viewer.optuna:
         viewer = ["optuna-dashboard", f"sqlite:///{export_optuna(stored, store)}"]
     else:
-        viewer = ["tensorboard", "--logdir", str(export_tensorboard(stored, store))]
-    print(f"Open it with: {shlex.join(viewer)}")
+        viewer = ["tensorboard", "--logdir", str(export_tensorboard(stored, store, written))]
+    print(f"Open it with: {shlex.join(viewer)}", flush=True)
+    if follow and to is Viewer.tensorboard:
+        follow_tensorboard(stored, store, written)
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})
 def init(
-    name: Annotated[str | None, typer.Argument(help="A shipped study. Default: a starter.")] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SCRIPT [ARGUMENTS] | NAME]",
+            help="A script with the arguments that it always gets, or a shipped study.",
+        ),
+    ] = None,
+    sweep: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Translate this W&B sweep.")
+    ] = None,
 ) -> None:
-    """Copy a shipped study, or a starter with its trainer, into this folder."""
-    from sweeper.commands.init import copy_study
+    """Write a study for your script or W&B sweep, or copy a shipped study or a starter."""
+    from sweeper.commands.init import write_study
 
-    copies = copy_study(name, Path())
-    print(f"Wrote {', '.join(map(str, copies))}. Next: sweeper run {copies[0]}")
+    written, notes = write_study(words or [], sweep)
+    print(*notes, f"Wrote {', '.join(map(str, written))}. Next: sweeper run {written[0]}", sep="\n")
 
 
 @app.command()

@@ -3,8 +3,9 @@
 import json
 import math
 import re
+import shlex
 import statistics
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,28 @@ SUBSCRIPT = re.compile(r"(?<=[Α-Ωα-ω])_([A-Za-z0-9]+)(?!\w)")
 """This matches in `λ_fa`. It needs a Greek letter, so that `val_loss` stays as typed."""
 BLANK = "–"
 BETTER = {"max": "higher", "min": "lower"}
-TIED = "◇"
-"""This marks a cell that cannot be told from the best."""
+TIED, UNRESOLVED = "◇", "?"
+"""These mark a cell that is as good as the best, and one of which the seeds cannot say."""
+
+
+def decode(content: bytes) -> str:
+    """Reads UTF-8, or what a byte-order mark says."""
+    return content.decode(json.detect_encoding(content), errors="replace")
+
+
+def as_displayed(line: str) -> str:
+    """Returns a printed line as a terminal shows it, without colours and after backspaces."""
+    if "\x1b" in line:
+        from rich.text import Text
+
+        line = Text.from_ansi(line.replace("\b", "\0")).plain.replace("\0", "\b")
+    if "\b" not in line:
+        return line
+    shown, cursor = "", 0
+    for erased, text in re.findall(r"(\x08*)([^\x08]*)", line):
+        cursor = max(0, cursor - len(erased))
+        shown, cursor = shown[:cursor] + text + shown[cursor + len(text) :], cursor + len(text)
+    return shown
 
 
 def is_number(value: Any) -> bool:
@@ -52,6 +73,8 @@ class Digits:
     """A whole table shares one number of decimals, so that its columns line up."""
 
     decimals: int
+    is_fixed: bool = False
+    """The user chose them, so even a small value keeps to them."""
 
     @classmethod
     def fitting(cls, best_first: Sequence[float], spreads: Collection[float] = ()) -> Digits:
@@ -72,6 +95,8 @@ class Digits:
     def __call__(self, value: float, sign: str = "") -> str:
         if not math.isfinite(value):
             return BLANK
+        if self.is_fixed:
+            return f"{value:{sign}z.{self.decimals}f}"
         if abs(value) >= 1e9:
             return f"{value:{sign}.4g}"
         if self.decimals > 6:
@@ -86,8 +111,16 @@ class Digits:
 
     def cell(self, score: Any) -> str:
         """Writes a row of scores for a table, where lost seeds must show."""
-        mark = "" if score.complete else f" † ({score.n}/{score.planned})"
+        mark = "" if score.complete else f" † ({whole_seeds(score)})"
         return self.spread(score) + mark if score.n else score.note
+
+
+def whole_seeds(score: Any) -> str:
+    return f"{score.n - score.lost['stopped early']}/{score.planned}"
+
+
+def mark_of(score: Any) -> str:
+    return f"{TIED} " if score.tied else f"{UNRESOLVED} " * score.unresolved
 
 
 def _magnitude(value: float) -> int:
@@ -104,6 +137,11 @@ def p_value(p: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shell_line(words: Sequence[str], variables: Mapping[str, str]) -> str:
+    assignments = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
+    return " ".join([*assignments, shlex.join(words)])
 
 
 def joined(*parts: str, by: str = ", ") -> str:

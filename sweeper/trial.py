@@ -4,11 +4,18 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Protocol, SupportsFloat
 
 type Curve = list[dict[str, float]]
 LOSS_NAME = re.compile(r"(^|[_/. -])loss$", re.IGNORECASE)
+BEST_SO_FAR = re.compile(r"best|min[_/. -]|lowest", re.IGNORECASE)
+HELD_OUT = re.compile(r"val|test|dev", re.IGNORECASE)
+"""Such losses may stand at infinity or NaN until the first evaluation."""
+MOST_NOT_FINITE = 20
+"""A loss scaler may skip over a dozen steps before it finds its scale."""
+CLOCKS = ("iteration", "step", "epoch")
 
 
 class RunEnded(BaseException):
@@ -57,21 +64,44 @@ class Trial:
     curve: Curve = field(default_factory=list)
     ended: Literal["diverged", "pruned"] | None = None
 
-    def report(self, /, **metrics: SupportsFloat) -> None:
+    def report(
+        self, values: Mapping[str, SupportsFloat] | None = None, /, **metrics: SupportsFloat
+    ) -> None:
         """Adds one step to the curve. The last value reported of each metric is the result.
 
-        Raises `RunEnded` when a metric named `loss` or `..._loss` is not finite, or when a search
-        prunes the run. A trainer of groups catches that and goes on with the other runs.
+        Raises `RunEnded` when a training loss stays not finite, or when a search prunes the run.
+        A trainer of groups catches that and continues with the other runs.
         """
+        given = {**values, **metrics} if values else metrics
+        self.add_report({str(name): as_number(name, value) for name, value in given.items()})
+
+    def add_report(self, report: dict[str, float]) -> None:
         if self.ended is None:
-            step = {name: as_number(name, value) for name, value in metrics.items()}
-            self.curve.append(step)
-            if any(LOSS_NAME.search(name) and not math.isfinite(step[name]) for name in step):
+            self.curve.append(report)
+            lost = (name for name, value in report.items() if not math.isfinite(value))
+            if not math.isfinite(sum(report.values())) and any(map(self._stays_lost, lost)):
                 self.ended = "diverged"
             elif self.should_prune and self.should_prune(self.curve):
                 self.ended = "pruned"
         if self.ended:
             raise RunEnded(self.ended)
+
+    def finish(self, has_failed: bool = False) -> None:
+        """A run has diverged if a loss ends as NaN, or was never finite or twice not at its end."""
+        for name in filter(LOSS_NAME.search, set[str]().union(*self.curve)):
+            last = self._latest(name, 2)
+            is_lost = math.isnan(last[0]) or not any(map(math.isfinite, last))
+            if is_lost and not (BEST_SO_FAR.search(name) or (has_failed and HELD_OUT.search(name))):
+                self.ended = self.ended or "diverged"
+
+    def _stays_lost(self, name: str) -> bool:
+        if not LOSS_NAME.search(name) or BEST_SO_FAR.search(name) or HELD_OUT.search(name):
+            return False
+        latest = self._latest(name, MOST_NOT_FINITE)
+        return len(latest) == MOST_NOT_FINITE and not any(map(math.isfinite, latest))
+
+    def _latest(self, name: str, count: int) -> list[float]:
+        return list(islice((step[name] for step in reversed(self.curve) if name in step), count))
 
 
 def as_number(name: str, value: SupportsFloat) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from sweeper.planning.sweep import open_sweep
+from sweeper.commands.sweeps import open_sweep
 from sweeper.store.runs import Store
 from sweeper.study.load import load_study
 
@@ -94,7 +94,7 @@ class Project:
 
     def sweep(self, *overrides, profile=None, accept_code=False):
         loaded = load_study(self.folder / "study.yaml", profile, overrides)
-        return open_sweep(loaded, self.store, lambda: False, accept_code)
+        return open_sweep(loaded, self.store, lambda _: False, accept_code)
 
     def run_ids(self, *overrides):
         with self.sweep(*overrides) as sweep:

@@ -19,6 +19,7 @@ from sweeper.execution.placement import Placement
 from sweeper.execution.progress import Progress
 from sweeper.execution.scheduler import Scheduler
 from sweeper.execution.worker.worker import Worker
+from sweeper.store.view import MetricView
 
 MACHINE = Node(cpus=8, gpus=0)
 EVERY_STEP = """
@@ -32,7 +33,9 @@ def scheduler_of(sweep, node=MACHINE, keep_going=False):
     dispatcher = Dispatcher(sweep.planner, sweep.store.root, on_cluster=False)
     sweep.save()
     dispatcher.launch.scratch.mkdir(parents=True, exist_ok=True)
-    progress = Progress(Console(file=io.StringIO()), sweep.store, "score", lambda *_: "", 1)
+    progress = Progress(
+        Console(file=io.StringIO()), sweep.store, MetricView("score"), lambda *_: "", 1
+    )
     placement = Placement(sweep.study.resources, [node], on_cluster=False)
     return Scheduler(sweep, dispatcher, placement, progress, keep_going)
 

@@ -5,10 +5,10 @@ import re
 import time
 from pathlib import Path
 
+from sweeper.commands.sweeps import open_sweep
 from sweeper.errors import BadInput
 from sweeper.execution.machine import has_local_gpu
 from sweeper.planning.names import named
-from sweeper.planning.sweep import open_sweep
 from sweeper.store.owned import PREVIOUS, OwnedFolder
 from sweeper.store.plan import Plan
 from sweeper.store.runs import Store, is_id

@@ -2,7 +2,9 @@
 
 import math
 import re
+import time
 import warnings
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
@@ -15,6 +17,8 @@ from sweeper.store.runs import Store
 from sweeper.study.search_block import Dimension
 from sweeper.study.settings import flatten
 
+SECONDS_BETWEEN_EXPORTS = 5
+
 
 def export_optuna(plan: Plan, store: Store) -> Path:
     folder = OwnedFolder(store.root / plan.title, ".exported")
@@ -23,12 +27,24 @@ def export_optuna(plan: Plan, store: Store) -> Path:
         return folder.path / folder.replace(draft, ["optuna.db"])["optuna.db"]
 
 
-def export_tensorboard(plan: Plan, store: Store) -> Path:
-    folder = OwnedFolder(store.root / plan.title / "tensorboard")
+def export_tensorboard(plan: Plan, store: Store, written: Counter[str]) -> Path:
+    """`written` counts each run's rows so far. Later ones go into files of their own."""
+    folder, is_first = OwnedFolder(store.root / plan.title / "tensorboard"), not written
     with folder.draft() as draft:
-        _write_events(plan, store, draft)
-        folder.replace(draft, [str(path.relative_to(draft)) for path in draft.glob("*/*")])
+        _write_events(plan, store, draft, written)
+        names = [str(path.relative_to(draft)) for path in draft.glob("*/*")]
+        folder.replace(draft, names) if is_first else folder.add(draft, names)
     return folder.path
+
+
+def follow_tensorboard(plan: Plan, store: Store, written: Counter[str]) -> None:
+    """Adds what running runs report, until none has been running for a while."""
+    quiet_looks = 0
+    while quiet_looks < 2:
+        time.sleep(SECONDS_BETWEEN_EXPORTS)
+        plan = next((own for own in store.plans(plan.study.name) if own.title == plan.title), plan)
+        quiet_looks = 0 if any(map(store.is_running, plan.run_ids)) else quiet_looks + 1
+        export_tensorboard(plan, store, written)
 
 
 def _write_database(plan: Plan, store: Store, path: Path) -> None:
@@ -79,33 +95,42 @@ def _write_database(plan: Plan, store: Store, path: Path) -> None:
 def _outcome(plan: Plan, cell: Cell, records: dict[str, Record]) -> dict[str, Any]:
     from optuna.trial import TrialState
 
-    from sweeper.search.pruning import series
-
     own, objectives = [records[run_id] for run_id in cell.runs.values()], plan.study.objectives
     values = [fmean(r.metrics.get(o.name, math.nan) for r in own) for o in objectives]
-    curve = series(own[0].curve, objectives[0].name) if len(objectives) == 1 else ()
+    name = objectives[0].name
+    curve = [row[name] for row in own[0].curve if name in row] if len(objectives) == 1 else []
     outcome: dict[str, Any] = {"intermediate_values": dict(enumerate(curve, 1))}
     if all(record.status == "done" for record in own) and all(map(math.isfinite, values)):
         return outcome | {"state": TrialState.COMPLETE, "values": values}
     return outcome | {"state": TrialState.PRUNED if own[0].status == "pruned" else TrialState.FAIL}
 
 
-def _write_events(plan: Plan, store: Store, folder: Path) -> None:
+def _write_events(plan: Plan, store: Store, folder: Path, written: Counter[str]) -> None:
     from tensorboardX.event_file_writer import EventsWriter
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.proto.summary_pb2 import Summary
 
-    records = store.records_of(plan)
+    records = store.records_of(plan, live=True)
     for cell in plan.cells:
         for seed, run_id in (cell.runs | cell.confirmation).items():
-            if run_id not in records:
+            if run_id not in records or written[run_id] < 0:
+                continue
+            record, first = records[run_id], written[run_id]
+            # With `step`, more may yet come for the last row of a running run.
+            is_running = record.status == "running"
+            curve = record.curve[: -1 if is_running and record.view else None]
+            written[run_id] = len(curve) if is_running else -1
+            if len(curve) <= first:
                 continue
             values = flatten(cell.point | cell.drawn | {"seed": seed}).items()
             words = [cell.variant or "", *(f"{key}={value}" for key, value in values)]
             name = re.sub(r"[^\w=.+-]+", "_", " ".join(words).strip()).lstrip(".")[:100]
             (own := folder / f"{name}_{run_id[:8]}").mkdir(parents=True, exist_ok=True)
-            writer, at = EventsWriter(str(own / "events")), records[run_id].finished_at.timestamp()
-            for step, metrics in enumerate(records[run_id].curve, 1):
+            writer = EventsWriter(str(own / "events"), f".{first:09}")
+            at = record.finished_at.timestamp()
+            for number, metrics in enumerate(curve[first:], first + 1):
+                own_step = metrics.get(plan.study.step or "", math.nan)
+                step = int(own_step) if own_step % 1 == 0 else number
                 scalars = [Summary.Value(tag=tag, simple_value=v) for tag, v in metrics.items()]
                 writer.write_event(Event(wall_time=at, step=step, summary=Summary(value=scalars)))
             writer.close()

@@ -16,7 +16,7 @@ from sweeper.planning.groups import is_timed
 from sweeper.planning.run import Run
 from sweeper.planning.sweep import Sweep
 from sweeper.store.plan import title_of
-from sweeper.text import count, format_duration, listing
+from sweeper.text import count, format_duration, listing, shell_line
 
 COMMANDS_SHOWN = 10
 
@@ -46,6 +46,8 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
             style="bold",
         )
     console.out(f"{summary['study']}: {total}, {summary['done']} done, {summary['todo']} to do")
+    if sweep.study.min_seeds and summary["todo"]:
+        console.out(f"  More may follow, up to {len(sweep.study.seeds)} seeds a cell.")
     if set(summary["reasons"]) != {"new"}:
         for reason, runs in summary["reasons"].items():
             console.out(f"  {runs} {reason}")
@@ -57,11 +59,11 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
         console.out("  If nothing has changed since they ran, --accept-code reuses them.")
     if data := [*sweep.descriptions(), *sweep.study.inputs]:
         console.out(f"Data: {listing(data, 10, ', ')}")
-    command = sweep.planner.program.command
-    if command and len(sweep.study.seeds) > 1 and "seed" not in command.placeholders:
-        console.out(
-            "The command has no {seed}, so its runs cannot follow their seeds.", style="red"
+    if len(sweep.study.seeds) > 1 and not sweep.study.passes_seed:
+        problem = (
+            "The command has no {seed}, so its runs cannot follow their seeds, and no test holds."
         )
+        console.out(f'{problem} Pass it, or set a config key to "{{seed}}".', style="red")
 
 
 def print_plan(sweep: Sweep, console: Console) -> None:
@@ -79,7 +81,7 @@ def print_plan(sweep: Sweep, console: Console) -> None:
         console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
     for line in (*_command_lines(sweep), *_unused_fuse(sweep), *_kept_checkpoints(sweep)):
         console.out(line)
-    if not this_machine().slots(study.resources.cpus, study.resources.gpus or 0):
+    if not this_machine(bool(study.command)).slots(study.resources.cpus, study.resources.gpus or 0):
         console.out(
             "A run asks for more than this machine has, so it needs a cluster.", style="red"
         )
@@ -89,12 +91,14 @@ def print_plan(sweep: Sweep, console: Console) -> None:
 
 def _command_lines(sweep: Sweep) -> Iterator[str]:
     """Yields the command of the first run of each variant."""
-    if command := sweep.planner.program.command:
+    if (program := sweep.planner.program).command:
         first: dict[str, Run] = {}
         for run in sweep.source.runs.values():
             first.setdefault(run.resolved.coordinates.get("variant", "The first run"), run)
         for variant, run in islice(first.items(), COMMANDS_SHOWN):
-            yield f"{variant}: {shlex.join(command.line(run.resolved.config, seed=run.seed))}"
+            variables = program.environment(run.resolved.config, seed=run.seed)
+            words = program.command_line(run.resolved.config, seed=run.seed)
+            yield f"{variant}: {shell_line(words, variables)}"
 
 
 def _unused_fuse(sweep: Sweep) -> Iterator[str]:
@@ -130,7 +134,7 @@ def _estimate(sweep: Sweep, todo: int) -> str:
     seconds = [record.seconds for record in records if record and record.status == "done"]
     if not seconds:
         return "Time: unknown until one of these runs has finished."
-    resources, machine = sweep.study.resources, this_machine()
+    resources, machine = sweep.study.resources, this_machine(bool(sweep.study.command))
     gpus = min(machine.gpus, 1) if resources.gpus is None else resources.gpus
     jobs = todo if sweep.study.search else len(sweep.missing)
     at_once = min(jobs, max(1, machine.slots(resources.cpus, gpus)))

@@ -54,7 +54,8 @@ def replay_run(
         dispatcher.launch.scratch.mkdir(parents=True)
         threads = record.environment.threads
         launch = replace(dispatcher.launch, checkpoints=Checkpoints(), timeout=None, cpus=threads)
-        gpus = min(local_gpus(), 1) if loaded.study.resources.gpus != 0 else 0
+        asked = loaded.study.resources.gpus
+        gpus = 0 if asked == 0 else min(local_gpus(bool(loaded.study.command)), max(1, asked or 1))
         job = Job(runs=tuple(replace(run, id=run.key) for run in runs), gpus=gpus)
         with closing(Worker(launch, in_foreground=True)) as worker:
             outcome = worker.run(dispatcher.prepare(job))

@@ -50,7 +50,10 @@ def publish(
     refuse_unknown_metric: bool = False,
 ) -> Published:
     """A report that would come out the same stays, so `previous` holds one that differs."""
-    published, folder = Published(plan, store.records_of(plan), store), store.root / plan.title
+    published, folder = (
+        Published(plan, store.records_of(plan, live=True), store),
+        store.root / plan.title,
+    )
     study_text, owned = resolved_yaml(plan.study, loaded, folder), OwnedFolder(folder)
     ends = {run_id: [r.status, str(r.finished_at)] for run_id, r in published.records.items()}
     stamp = digest_of([plan.model_dump_json(), ends, study_text, _drawing_code()])
@@ -61,7 +64,8 @@ def publish(
         else:
             overview = published.results.overview
         metric = plan.study.metric.name
-        if refuse_unknown_metric and overview.metrics and metric not in overview.metrics:
+        is_unknown = overview.metrics and metric not in overview.metrics
+        if refuse_unknown_metric and is_unknown and not plan.study.metric.selector:
             known = ", ".join(sorted(overview.metrics)[:20])
             raise loaded.problem("metric.name", f"no run reported {metric}; the runs have {known}")
         written = written or _write(published.results, owned, study_text, stamp)

@@ -1,22 +1,27 @@
 """`sweeper run` trains what is missing, then writes the report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
+from sweeper.commands.best import keep_best
 from sweeper.commands.plan import announce, plan_summary
 from sweeper.commands.report import Published, publish
+from sweeper.commands.sweeps import open_sweep
 from sweeper.errors import BadInput, BadSetting, Stopped
 from sweeper.execution.machine import Node, has_local_gpu, this_machine
 from sweeper.execution.placement import Placement
 from sweeper.execution.ray.session import cluster_nodes, joined_cluster, private_ray
 from sweeper.planning.names import with_reserved_name, with_unique_name
-from sweeper.planning.sweep import Sweep, open_sweep
+from sweeper.planning.sweep import Sweep
+from sweeper.program.script_metrics import ENDED
 from sweeper.report.axes import axes_of, describe_run
 from sweeper.store.runs import Store
+from sweeper.store.view import MetricView
 from sweeper.study.load import StudySource, load_study
 
 
@@ -29,26 +34,31 @@ def run_study(
     address: str | None,
     accept_code: bool,
     keep_going: bool,
+    rerun: bool,
     console: Console,
 ) -> Published:
     """Raises `Stopped` or `KeyboardInterrupt` after writing the report of what did finish."""
-    store = Store(results)
+    store, rerun_at = Store(results), datetime.now(UTC) if rerun else None
     with joined_cluster(address) if address else nullcontext():
-        nodes: Callable[[], list[Node]] = cluster_nodes if address else lambda: [this_machine()]
 
-        def has_gpu() -> bool:
-            return any(node.gpus for node in nodes()) if address else has_local_gpu()
+        def nodes() -> list[Node]:
+            return cluster_nodes() if address else [this_machine(bool(given.study.command))]
+
+        def has_gpu(for_script: bool) -> bool:
+            return any(node.gpus for node in nodes()) if address else has_local_gpu(for_script)
 
         given = load_study(source, profile, overrides, has_gpu)
         with ExitStack() as context:
             loaded = with_unique_name(given, store)
-            sweep = context.enter_context(open_sweep(loaded, store, has_gpu, accept_code))
+            sweep = context.enter_context(open_sweep(loaded, store, has_gpu, accept_code, rerun_at))
             if sweep.missing:
                 _placement(sweep, nodes(), address is not None)
             with _writing(store, BadInput):  # only now, so that a refused study leaves nothing
                 loaded = with_reserved_name(given, store)
             if loaded.study.name != sweep.study.name:
-                sweep = context.enter_context(open_sweep(loaded, store, has_gpu, accept_code))
+                sweep = context.enter_context(
+                    open_sweep(loaded, store, has_gpu, accept_code, rerun_at)
+                )
             if not keep_going:
                 sweep.check_patterns()
             announce(sweep, plan_summary(sweep), console)
@@ -57,9 +67,24 @@ def run_study(
                 stop = _train(sweep, nodes(), address is not None, keep_going, console)
             with _writing(store, Stopped if sweep.missing else BadInput):
                 published = publish(sweep.save(), store, console, loaded)
+                if loaded.study.keep_best and not stop:
+                    keep_best(published, console)
+            _say_where_metric_is(sweep, console)
     if stop:
         raise stop
     return published
+
+
+def _say_where_metric_is(sweep: Sweep, console: Console) -> None:
+    """Helps where a script ran to its end, and the study's metric was not read from it."""
+    records = filter(None, map(sweep.cache.record, sweep.source.runs.values()))
+    for record in records if sweep.study.command else ():
+        has_ended = record.status == "done" or sweep.store.log_tail(record.run_id, 1) == ENDED
+        if has_ended and (metric := sweep.lacks(record)):
+            console.out(
+                f"\nThe run {record.run_id[:8]} has no {metric}. {sweep.where_to_find(record)}"
+            )
+            return
 
 
 def _train(
@@ -73,7 +98,7 @@ def _train(
     from sweeper.execution.worker.checkpoint_files import check_storage
 
     store, placement = sweep.store, _placement(sweep, nodes, on_cluster)
-    dispatcher = Dispatcher(sweep.planner, store.root, on_cluster)
+    dispatcher = Dispatcher(sweep.planner, store.root, on_cluster, sweep.cache.rerun_at)
     try:
         check_storage(dispatcher.launch.checkpoints)
     except (OSError, ValueError) as error:
@@ -87,7 +112,7 @@ def _train(
             plan = sweep.save()
             context.enter_context(store.scratch_folder(dispatcher.launch.scratch))
         describe = partial(describe_run, plan, axes_of(plan))
-        progress = Progress(console, store, plan.study.metric.name, describe, len(runs))
+        progress = Progress(console, store, MetricView.of(plan.study), describe, len(runs))
         scheduler = Scheduler(sweep, dispatcher, placement, progress, keep_going)
         context.callback(sweep.cache.claims.release_all)
         try:

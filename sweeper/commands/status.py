@@ -1,7 +1,9 @@
 """`sweeper status` shows a study's progress, also while another process runs it."""
 
+import math
 from collections import Counter
 from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 
 from rich.console import Console
@@ -10,13 +12,16 @@ from sweeper.report.axes import VARIANT, axes_of, describe_run
 from sweeper.store.plan import Plan
 from sweeper.store.record import error_kind
 from sweeper.store.runs import Store
+from sweeper.store.view import MetricView
 from sweeper.text import count
+from sweeper.trial import CLOCKS
 
 
 def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
     ids, records = plan.run_ids, store.records_of(plan)
     counts = Counter(record.status for record in records.values())
     open_ids = [i for i in ids if i not in records or records[i].status == "failed"]
+    running = list(filter(store.is_running, open_ids))
     failures: dict[str, list[str]] = {}
     for record in records.values():
         if record.status == "failed":
@@ -27,9 +32,20 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
         "done": len(ids) - len(open_ids),
         "todo": len(open_ids) + plan.undrawn,
         **{status: counts[status] for status in ("diverged", "pruned", "failed")},
-        "running": {i: store.progress(i) for i in open_ids if store.is_running(i)},
+        "running": {i: store.progress(i) for i in running},
+        "latest": {i: _latest(plan, store, i) for i in running},
         "failures": {records[alike[0]].error or "": alike for alike in failures.values()},
     }
+
+
+def _latest(plan: Plan, store: Store, run_id: str) -> dict[str, float]:
+    """Returns a running run's progress and the study's metric, or else some other metrics."""
+    view, record = replace(MetricView.of(plan.study), selector=None), store.live_record(run_id)
+    metrics = record.seen_through(view).metrics if record else {}
+    metrics = {n: own for n, own in metrics.items() if n != "seconds" and math.isfinite(own)}
+    names = [name for name in (view.step, *CLOCKS) if name in metrics][:1]
+    names += [view.metric] if view.metric in metrics else list(metrics)[:3]
+    return {name: metrics[name] for name in names if name}
 
 
 def print_status(summary: dict[str, Any], plan: Plan, console: Console) -> None:
@@ -42,7 +58,9 @@ def print_status(summary: dict[str, Any], plan: Plan, console: Console) -> None:
     )
     for run_id, name in _named(plan, summary["running"]).items():
         share = summary["running"][run_id]
-        console.out(f"  running  {run_id[:8]}  {name}" + (f"  {share:.0%}" if share else ""))
+        latest = (f"{key}={value:.5g}" for key, value in summary["latest"][run_id].items())
+        parts = ["  running", run_id[:8], name, *[f"{share:.0%}"] * bool(share), *latest]
+        console.out("  ".join(parts))
     for error, ids in summary["failures"].items():
         console.out(f"  {len(ids)} failed: {error}  (sweeper show {ids[0][:8]})", style="red")
 

@@ -19,7 +19,8 @@ from sweeper.study.schema import Study
 from sweeper.text import listing
 
 log = logging.getLogger("sweeper")
-PRESENTATION = {"report", "baseline", "metric"}
+READING = {"metric", "step", "derived"}
+PRESENTATION = {*READING, "report", "style", "baseline", "tasks", "repeats", "early_stopping"}
 """These blocks change what a report shows, but not which runs it needs."""
 
 
@@ -57,7 +58,7 @@ def stored_plan(
         loaded = as_run
         break
 
-    from sweeper.planning.sweep import open_sweep
+    from sweeper.commands.sweeps import open_sweep
 
     with open_sweep(loaded, store, has_local_gpu) as sweep:
         return sweep.plan(), loaded
@@ -84,5 +85,5 @@ def _changed_files(plan: Plan, loaded: LoadedStudy, store: Store) -> list[str]:
 
 
 def _same_runs(then: Study, now: Study) -> bool:
-    apart = {*PRESENTATION, "secrets"} - ({"metric"} if now.search else set())
+    apart = {*PRESENTATION, "secrets", "keep_best"} - (READING if now.search else set())
     return then.model_dump(mode="json", exclude=apart) == now.model_dump(mode="json", exclude=apart)

@@ -14,7 +14,7 @@ NEVER_COUNTED = re.compile(
     r"(SSH|XDG|DBUS|TMUX|VSCODE|CONDA|PYTEST|SWEEPER)(_\w+)?|"
     # The scheduler's
     r"(SLURM|SLURMD|PBS|LSB|SGE|OMPI|PMIX?|RAY|KUBERNETES)_\w+|\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|"
-    r"(LOCAL_|NODE_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)"
+    r"(LOCAL_|NODE_)?RANK|WORLD_SIZE|(PET_)?MASTER_(ADDR|PORT)"
 )
 CHANGES_CASE = {"upper", "BaseSettings"}
 """With these, code may read EPOCHS for a field named epochs."""

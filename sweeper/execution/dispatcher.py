@@ -4,6 +4,7 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 from sweeper.dependencies.variables import is_of_machine
@@ -22,7 +23,9 @@ from sweeper.trainer import LENGTH
 
 
 class Dispatcher:
-    def __init__(self, planner: Planner, results: Path, on_cluster: bool) -> None:
+    def __init__(
+        self, planner: Planner, results: Path, on_cluster: bool, rerun_at: datetime | None = None
+    ) -> None:
         self.planner, self.on_cluster = planner, on_cluster
         self._inputs: dict[Path | str, InputRef] = {}
         self._sharers: Counter[str] = Counter()
@@ -64,6 +67,7 @@ class Dispatcher:
             timeout=study.timeout,
             cpus=study.resources.cpus,
             git_commit=git_commit(loaded.workdir),
+            rerun_at=rerun_at,
         )
 
     def prepare(self, job: Job) -> Job:
@@ -81,6 +85,7 @@ class Dispatcher:
             name: stage
             for name, stage in run.stage_ids.items()
             if study.checkpoints.share
+            and not self.launch.rerun_at
             and (self._sharers[stage] > 1 or name == LENGTH or self._varies_later(run, name))
         }
 

@@ -43,6 +43,7 @@ class Launch:
     timeout: float | None
     cpus: int
     git_commit: str | None
+    rerun_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Job:
     gpus: float = 0
     downloads: tuple[Download, ...] = ()
     """A worker that sees the results folder finds a later list there."""
-    needs_whole_gpu: bool = False
+    shared_error: str | None = None
+    """It failed with this on a shared GPU, and so gets a whole one."""
     crashes: int = 0
     started: float | None = None
     dead_nodes: int | None = None
@@ -76,7 +78,7 @@ class Job:
 
     def record(self, launch: Launch, run: Run, **ending: Any) -> Record:
         """Makes the record of a run that has just ended."""
-        command = launch.program.command
+        program, config = launch.program, run.resolved.config
         for name in ("error", "traceback"):
             ending[name] = _storable(launch.secrets.redact(ending.get(name) or "")) or None
         ending["error"] = ending["error"] and ending["error"][:LONGEST_ERROR]
@@ -86,8 +88,11 @@ class Job:
             seed=run.seed,
             trainer=launch.trainer_name,
             project=launch.project_name,
-            config=run.resolved.config,
-            command=command.line(run.resolved.config, seed=run.seed) if command else [],
+            config=config,
+            command=program.command_line(config, seed=run.seed),
+            env=program.environment(config, seed=run.seed),
+            config_file=program.config_file,
+            rerun_at=launch.rerun_at,
             inputs=run.resolved.input_digests,
             group=self.run_ids,
             finished_at=datetime.now(UTC),

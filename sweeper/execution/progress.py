@@ -13,6 +13,7 @@ from rich.text import Text
 from sweeper.planning.run import Run
 from sweeper.store.record import Record
 from sweeper.store.runs import Store
+from sweeper.store.view import MetricView
 from sweeper.text import format_duration
 
 ROWS_SHOWN = 12
@@ -21,9 +22,15 @@ STYLES = {"failed": "red", "diverged": "yellow", "pruned": "dim"}
 
 class Progress:
     def __init__(
-        self, console: Console, store: Store, metric: str, describe: Callable[..., str], total: int
+        self,
+        console: Console,
+        store: Store,
+        view: MetricView,
+        describe: Callable[..., str],
+        total: int,
     ) -> None:
-        self.console, self.store, self.metric, self.total = console, store, metric, total
+        self.console, self.store, self.view, self.total = console, store, view, total
+        self.metric = view.metric
         self._describe, self.ended = describe, 0
         self._running: dict[str, Run] = {}
         self._began: float | None = None
@@ -60,7 +67,7 @@ class Progress:
     def _print_line(self, run: Run, record: Record, with_time_left: bool) -> None:
         if self.console.is_terminal and record.status in ("done", "pruned"):
             return
-        value = record.metrics.get(self.metric)
+        value = record.seen_through(self.view).metrics.get(self.metric)
         result = record.error or (f"{self.metric}={value:.5g}" if value is not None else "")
         parts = [
             f"[{self.ended}/{self.total}] {record.status}",

@@ -9,7 +9,9 @@ from sweeper.execution.job import Job
 from sweeper.planning.run import Run
 from sweeper.store.record import Record, error_kind
 
-OUT_OF_MEMORY = re.compile(r"(?i)out ?of ?memory|ALLOC_FAILED|RESOURCE_EXHAUSTED|^MemoryError")
+OUT_OF_MEMORY = re.compile(
+    r"(?i)out ?of ?memory|ALLOC(ATION)?_FAILED|RESOURCE_EXHAUSTED|^MemoryError"
+)
 type Values = dict[str, set[str]]
 
 
@@ -18,10 +20,26 @@ def retry_after_crash(job: Job, nodes_lost: int) -> Job | None:
     return replace(job, crashes=job.crashes + 1) if job.crashes <= nodes_lost else None
 
 
-def retry_alone(job: Job, records: list[Record]) -> Job | None:
-    """A job that ran out of memory on a shared GPU gets one to itself."""
-    is_crowded = 0 < job.gpus < 1 and any(map(is_out_of_memory, records))
-    return replace(job, needs_whole_gpu=True) if is_crowded else None
+class SharingRetries:
+    """Libraries name a crowded or an exclusive GPU in many ways, so a retry finds the cause."""
+
+    def __init__(self) -> None:
+        self._failed_alone: set[str] = set()
+
+    def alone(self, job: Job, records: list[Record]) -> Job | None:
+        """A job that failed on a shared GPU gets a whole one, unless that error came there too."""
+        for record in (record for record in records if record.status == "failed"):
+            if job.gpus >= 1 and not is_out_of_memory(record):
+                self._failed_alone.add(error_kind(record.error))
+            elif 0 < job.gpus < 1 and error_kind(record.error) not in self._failed_alone:
+                return replace(job, shared_error=record.error)
+        return None
+
+    def blames_sharing(self, job: Job, records: list[Record]) -> bool:
+        """A lack of memory stops no sharing if the retry has measured how much is needed."""
+        if job.shared_error is None or any(record.status == "failed" for record in records):
+            return False
+        return not (OUT_OF_MEMORY.search(job.shared_error) and records[0].environment.gpu_memory)
 
 
 def is_out_of_memory(record: Record) -> bool:

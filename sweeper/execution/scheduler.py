@@ -12,7 +12,7 @@ from sweeper.execution.downloads import Downloads
 from sweeper.execution.job import Job, Outcome
 from sweeper.execution.placement import Placement
 from sweeper.execution.progress import Progress
-from sweeper.execution.retries import FailFast, retry_after_crash, retry_alone
+from sweeper.execution.retries import FailFast, SharingRetries, retry_after_crash
 from sweeper.planning.run import Group, Run
 from sweeper.planning.sweep import Sweep
 from sweeper.store.record import Record
@@ -44,7 +44,7 @@ class Scheduler:
         self._claimed_elsewhere: list[Job] = []
         self._next_claim, self._told_of_wait = 0.0, False
         self._problem: str | None = None
-        self._random = random.Random(0)
+        self._random, self._retries = random.Random(0), SharingRetries()
 
         runs, kind = self.source.runs.values(), "search" if sweep.study.search else "grid"
         self._has_stages = any(run.stage_ids for run in runs)
@@ -55,7 +55,8 @@ class Scheduler:
                 self._learn_from(run, record, is_new=False)
         dispatcher.expect(run for group in sweep.missing for run in group)
         self._waiting = deque(Job(runs=group) for group in self._in_best_order(sweep.missing))
-        self._update_total()
+        if sweep.study.search:
+            self._update_total()
 
     @property
     def stop_reason(self) -> str | None:
@@ -73,14 +74,22 @@ class Scheduler:
         more = (self._waiting or self._claimed_elsewhere) and not self.stop_reason
         return not (self._running or more)
 
+    @property
+    def gpus(self) -> float:
+        """Returns what the next job asks for."""
+        return self.placement.gpus(len(self._waiting) + len(self._running))
+
     def next_job(self) -> Job | None:
         if self._claimed_elsewhere and not self._waiting and time.monotonic() >= self._next_claim:
             self._next_claim = time.monotonic() + 0.5
             self._waiting.extend(self._claimed_elsewhere)
             self._claimed_elsewhere.clear()
-        while self._waiting and not self.stop_reason:
+        # Shares would take each piece of a GPU as it came free, and the retry would never start.
+        is_held = any(job.shared_error and job.started is None for job in self._running)
+        while self._waiting and not (self.stop_reason or is_held):
+            share = self.gpus
             if self._claim(job := self._take_next()):
-                job.gpus = 1 if job.needs_whole_gpu else self.placement.gpus
+                job.gpus = 1 if job.shared_error else share
                 job.downloads, job.started = self._downloads.shared, None
                 self._running.add(job)
                 return self.dispatcher.prepare(job)
@@ -107,11 +116,14 @@ class Scheduler:
             self._problem = CHANGED.format(names=listing(names, 5, ", "))
             for run in job.runs:
                 self.cache.exclude(run)
-        elif again := retry_alone(job, records):
+        elif again := self._retries.alone(job, records):
             for record in records:
                 self.cache.enter(record, final=False)
-            self._retry(again, "ran out of memory; trying it alone on a GPU")
+            self._retry(again, "failed on a shared GPU; trying it alone")
         else:
+            if self._retries.blames_sharing(job, records) and self.placement.may_share:
+                self.placement.may_share = False
+                self.progress.say("Runs fail on a shared GPU, so each now gets a whole one.", "dim")
             self._accept(job.runs, records)
 
     def crashed(self, job: Job, nodes_lost: int, details: str) -> None:
@@ -179,8 +191,11 @@ class Scheduler:
             self.cache.enter(record)
             self._learn_from(run, record, is_new=True)
         groups = self.source.advance([run.key for run in runs])
+        if not self.sweep.study.search:
+            self.dispatcher.expect(run for group in groups for run in group)
         self._waiting.extend(Job(runs=group) for group in groups)
-        self._update_total(just_ended=len(runs))
+        if self.sweep.study.search or groups:
+            self._update_total(just_ended=len(runs))
         self.progress.finished(runs, records)
         if groups:
             self.source.save()
@@ -193,6 +208,5 @@ class Scheduler:
         self.placement.learn_from(record)
 
     def _update_total(self, just_ended: int = 0) -> None:
-        if self.sweep.study.search:
-            jobs = len(self._waiting) + len(self._claimed_elsewhere) + len(self._running)
-            self.progress.expect(just_ended + jobs + self.source.undrawn)
+        jobs = (*self._waiting, *self._claimed_elsewhere, *self._running)
+        self.progress.expect(just_ended + sum(len(job.runs) for job in jobs) + self.source.undrawn)

@@ -5,7 +5,9 @@ Looking writes nothing. What is derived from earlier records is stored by `save`
 
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from sweeper.dependencies.project import changed_names, shown
@@ -14,22 +16,28 @@ from sweeper.planning.adoption import Adoption, is_code
 from sweeper.planning.history import History
 from sweeper.planning.planner import Planner
 from sweeper.planning.run import ID_LENGTH, Group, Run
+from sweeper.program.script_metrics import reread
 from sweeper.search.pruning import Pruning
 from sweeper.store.claims import Claims
 from sweeper.store.content import bytes_digest, digest_of
 from sweeper.store.manifest import Manifest
 from sweeper.store.record import FINISHED, Record
 from sweeper.text import listing
+from sweeper.trial import Trial
 
 NAMES_SHOWN = 5
 UNOBSERVED = "stored without a list of what they read"
 
 
 class RunCache:
-    def __init__(self, planner: Planner, accept_code: bool) -> None:
+    def __init__(
+        self, planner: Planner, accept_code: bool, rerun_at: datetime | None = None
+    ) -> None:
         self.planner, self.store, self.project = planner, planner.store, planner.project
         self.history, self._adoption = History(planner), Adoption(planner)
         self._accept_code, self.claims = accept_code, Claims()
+        self.rerun_at = rerun_at
+        """With `--rerun`, only the results that were asked for at this time count."""
         self.reread_example: Record | None = None
         """This is one run whose output was read again under the study's patterns."""
         self.files: dict[str, str] = {}
@@ -122,6 +130,8 @@ class RunCache:
     def why_missing(self, run: Run) -> str:
         if record := self.record(run):
             return "failed before" if record.status == "failed" else "pruned by another search"
+        if self.rerun_at:
+            return "to train again"
         for earlier in self.history.counterparts(run):
             if not self.history.has_data_of(earlier, run):
                 return f"data changed: {_differing(earlier.inputs, run.resolved.input_digests)}"
@@ -129,6 +139,8 @@ class RunCache:
                 return UNOBSERVED
             if changes:
                 return describe(changes)
+            if not self._is_set_up_alike(earlier, run):
+                return "env or config_file changed"
             if earlier.command and earlier.config == run.resolved.config:
                 return "patterns changed"
         return "new"
@@ -158,7 +170,8 @@ class RunCache:
         """Finds the best current record or, failing that, an unfinished run to resume."""
         found = [(run_id, self.store.record(run_id)) for run_id in self.store.ids_of(run.key)]
         ended = [r for _, r in found if r and r.status != "failed" and self.is_current(r)]
-        if best := min(ended, key=lambda r: (r.status == "pruned", r.finished_at), default=None):
+        ended = [record for record in ended if self.rerun_at in (None, record.rerun_at)]
+        if best := min(ended, key=_precedence, default=None):
             return best.run_id, best
         for run_id, record in found:
             if record.status == "failed" if record else not self.store.is_damaged(run_id):
@@ -175,36 +188,58 @@ class RunCache:
         return digest_of({project.name_of(p, False): bytes_digest(f.content) for p, f in files})
 
     def _derived(self, run: Run, stored: Record | None) -> Record | None:
-        reread = self._reread(run) if self.planner.program.command else None
+        if self.rerun_at:
+            return None
+        again = self._reread(run) if self.planner.program.command else None
         is_open = stored is None or stored.status == "failed"
-        return reread or (self._accepted(run) if self._accept_code and is_open else None)
+        return again or (self._accepted(run) if self._accept_code and is_open else None)
 
     def _reread(self, run: Run) -> Record | None:
         """A script is not run twice with the same arguments: what it printed is read again."""
-        command, resolved = self.planner.program.command, run.resolved
-        assert command
-        for earlier in self.history.with_command(
-            command.line(resolved.config, seed=run.seed), run.seed
-        ):
-            if earlier.inputs != resolved.input_digests or not self.is_current(earlier):
-                continue
-            if trial := command.reread(self.store.log_file(earlier.run_id)):
-                self.reread_example = earlier
+        line = self.planner.program.command_line(run.resolved.config, seed=run.seed)
+        for earlier in sorted(self.history.with_command(line, run.seed), key=_precedence):
+            is_alike = earlier.inputs == run.resolved.input_digests and self.is_current(earlier)
+            if (
+                is_alike
+                and self._is_set_up_alike(earlier, run)
+                and (read := self._read_again(earlier))
+            ):
+                self.reread_example, (trial, refused) = earlier, read
                 if trial.curve and earlier.key != run.key:
-                    ending = {"status": trial.ended or "done", "error": None, "traceback": None}
-                    return self._derive(earlier, run, None, curve=trial.curve, **ending)
+                    ending: dict[str, Any] = {
+                        "status": trial.ended or "done",
+                        "error": None,
+                        "traceback": None,
+                    }
+                    ending |= {"curve": trial.curve, "refused": refused}
+                    return self._derive(earlier, run, None, **ending)
         return None
+
+    def _read_again(self, earlier: Record) -> tuple[Trial, dict[str, str]] | None:
+        command, run_id = self.planner.program.command, earlier.run_id
+        assert command
+        log, files = self.store.log_file(run_id), self.store.files(run_id)
+        return reread(command, log, files, Path(self.project.workdir))
+
+    def _is_set_up_alike(self, earlier: Record, run: Run) -> bool:
+        program, config = self.planner.program, run.resolved.config
+        is_same_file = not program.config_file or earlier.config == config
+        then = earlier.env, earlier.config_file
+        return is_same_file and then == (
+            program.environment(config, seed=run.seed),
+            program.config_file,
+        )
 
     def _accepted(self, run: Run) -> Record | None:
         command = self.planner.program.command
         for earlier in self.history.counterparts(run):
-            if not self.history.has_data_of(earlier, run):
+            if not (self.history.has_data_of(earlier, run) and self._is_set_up_alike(earlier, run)):
                 continue
             if earlier.config != run.resolved.config and self.is_current(earlier):
                 continue  # only new code can bring new settings
             curve = earlier.curve
             if command and earlier.key != run.key:  # its metrics may be those of other patterns
-                trial = command.reread(self.store.log_file(earlier.run_id))
+                trial, _ = self._read_again(earlier) or (None, {})
                 if not (trial and trial.curve) and (
                     earlier.format > 1 or not self._had_patterns(earlier)
                 ):
@@ -239,6 +274,12 @@ class RunCache:
         )
         self._unsaved.append((earlier.run_id, record, new))
         return record
+
+
+def _precedence(record: Record) -> tuple[bool, float, datetime]:
+    """The first result counts, unless a later `--rerun` has replaced it."""
+    rerun = record.rerun_at.timestamp() if record.rerun_at else 0
+    return record.status == "pruned", -rerun, record.finished_at
 
 
 def describe(changes: list[tuple[str, str]]) -> str:

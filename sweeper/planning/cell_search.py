@@ -13,16 +13,17 @@ from typing import Any
 
 from sweeper.errors import BadInput
 from sweeper.planning.cache import RunCache
-from sweeper.planning.planner import CellSettings, Planner
+from sweeper.planning.planner import BadCombination, CellSettings, Planner
 from sweeper.planning.run import Group, ResolvedConfig, Run
 from sweeper.planning.warm_start import earlier_points
-from sweeper.search.pruning import HISTORY, Pruning, Series, is_usable, series
+from sweeper.search.pruning import HISTORY, Pruning, Series, is_usable
 from sweeper.search.ranking import top_points
 from sweeper.search.sampler import Sampler
 from sweeper.search.space import Point, Space
 from sweeper.store.content import digest_of
 from sweeper.store.plan import Cell, SampledPoints
 from sweeper.store.record import Record
+from sweeper.store.view import MetricView
 from sweeper.study.search_block import Search
 from sweeper.study.settings import is_within
 
@@ -42,6 +43,8 @@ class Candidate:
     told: list[Record] = field(default_factory=list)
     """The sampler and later pruning know these. A retry that ends later does not change them."""
     confirmation: list[Run] = field(default_factory=list)
+    length: int | None = None
+    """Its first seed reported the objective this many times."""
 
     @property
     def wanted(self) -> list[Run]:
@@ -54,7 +57,7 @@ class CellSearch:
         self, planner: Planner, cache: RunCache, search: Search, cell: CellSettings, title: str
     ) -> None:
         self.planner, self.cache, self.search, self.cell = planner, cache, search, cell
-        self.objectives = planner.study.objectives
+        self.objectives, self.view = planner.study.objectives, MetricView.of(planner.study)
         self._resolved: dict[str, ResolvedConfig] = {}
         """This caches the configs of the points tried for the current sample."""
         self.space, configs = self._applicable_space()
@@ -72,6 +75,7 @@ class CellSearch:
         fixed = {k: v for k, v in configs[0].settings.items() if k not in search.space}
         rules = search.model_dump(include={"sampler", "pruner", "seed", "start", "warm_start"})
         goals = [objective.model_dump() for objective in self.objectives]
+        goals += [{"view": repr(self.view)}] if self.view else []
         given = {key: value for key, value in fixed.items() if key in cell.settings}
         data = [configs[0].program, configs[0].input_digests]
         self._key = digest_of([title, cell.variant, given, rules, goals, data])[:16]
@@ -170,8 +174,7 @@ class CellSearch:
                 return False
             candidate.told = records
             if records[0].status == "pruned":
-                values = series(records[0].curve, self.objectives[0].name)
-                self.sampler.tell_pruned(candidate.trial, values)
+                self.sampler.tell_pruned(candidate.trial, self._series(records[0]).values)
             else:
                 self.sampler.tell(candidate.trial, self._values(records))
             failed = all(record.status == "failed" for record in records)
@@ -206,28 +209,50 @@ class CellSearch:
         config = self._config(point)
         self._digests.add(config.digest)
         runs = [Run(config, seed) for seed in self.planner.study.seeds]
-        self.candidates.append(Candidate(point, trial, runs, self._pruning()))
+        self.candidates.append(Candidate(point, trial, runs, self._pruning(point)))
         self._open |= {run.key: self.candidates[-1] for run in runs}
         return bool(self.space.dimensions)
 
-    def _pruning(self) -> Pruning | None:
-        if self.search.pruner == "none":
+    def _pruning(self, point: Point) -> Pruning | None:
+        if self.search.pruner == "none" or not (self.view.step or self._reports_alike(point)):
             return None
         objective = self.objectives[0]
         records = [candidate.told[0] for candidate in self.candidates[: self._told]]
 
         def curves(status: str) -> tuple[Series, ...]:
             latest = (self._series(r) for r in reversed(records) if r.status == status)
-            return tuple(islice(filter(is_usable, latest), HISTORY // 2))[::-1]
+            return tuple(islice((s for s in latest if is_usable(s.values)), HISTORY // 2))[::-1]
 
-        return Pruning(self.search.pruner, objective, curves("done"), curves("pruned"))
+        return Pruning(self.search.pruner, objective, self.view, curves("done"), curves("pruned"))
+
+    def _reports_alike(self, point: Point) -> bool:
+        """Without `step`, reports measure progress only if this point will make as many as others.
+
+        The evidence is that finished runs made equally many with its values, or on both sides.
+        """
+        done = [c for c in self.candidates[: self._told] if c.told[0].status == "done"]
+        for candidate in done:
+            if candidate.length is None:
+                candidate.length = len(self._series(candidate.told[0]).steps)
+        if len({candidate.length for candidate in done}) != 1:
+            return False
+        for key, value in point.items():
+            seen, dimension = [c.drawn[key] for c in done if key in c.drawn], self.search.space[key]
+            if value in seen:
+                continue
+            if dimension.choices or len(set(seen)) < 2:
+                return False
+            if dimension.is_integer and not min(seen) < value < max(seen):
+                return False
+        return True
 
     def _series(self, record: Record) -> Series:
         """Caches a curve, which every new point would otherwise read from disk."""
         if record.run_id not in self._recent_series:
             if len(self._recent_series) > 2 * HISTORY:
                 self._recent_series.clear()
-            self._recent_series[record.run_id] = series(record.curve, self.objectives[0].name)
+            name = self.objectives[0].name
+            self._recent_series[record.run_id] = Series(name, self.view, record.raw_curve)
         return self._recent_series[record.run_id]
 
     def _confirm(self) -> list[Group]:
@@ -235,7 +260,7 @@ class CellSearch:
         values = [self._values(candidate.records or []) for candidate in self.candidates]
         first = max(self.planner.study.seeds) + 1
         runs = []
-        metric = self.planner.study.metric
+        metric = self.planner.study.metric.objective
         for number in top_points(values, self.objectives, self.search.confirm.top, metric):
             candidate = self.candidates[number]
             seeds = range(first, first + self.search.confirm.seeds)
@@ -247,15 +272,28 @@ class CellSearch:
         """Returns each objective's mean, if every seed finished with a finite value."""
         if not all(record.status == "done" for record in records):
             return None
-        columns = [[r.metrics.get(o.name, math.nan) for r in records] for o in self.objectives]
+        results = [record.seen_through(self.view).metrics for record in records]
+        columns = [[own.get(o.name, math.nan) for own in results] for o in self.objectives]
         return list(map(fmean, columns)) if all(is_usable(tuple(c)) for c in columns) else None
 
     def _is_new(self, point: Point) -> bool:
         """A point that the trainer's config refuses, for a rule across keys, is sampled again."""
         try:
-            return self._config(point).digest not in self._digests
+            return self._is_allowed(point) and self._config(point).digest not in self._digests
         except BadInput:
             return False
+
+    def _is_allowed(self, point: Point) -> bool:
+        return self.planner.allows(self.cell.with_settings(point, "search.space"))
+
+    def _first_valid(self, points: Iterable[Point]) -> ResolvedConfig | BadInput | None:
+        problem = None
+        for point in filter(self._is_allowed, points):
+            try:
+                return self._config(point)
+            except BadInput as error:
+                problem = problem or error
+        return problem
 
     def _config(self, point: Point) -> ResolvedConfig:
         if (key := repr(point)) not in self._resolved:
@@ -267,11 +305,18 @@ class CellSearch:
         """Checks every choice and both ends of every range, and drops unused dimensions."""
         own = self.planner.study.all_variants.get(self.cell.variant or "", {})
         free = {k: d for k, d in self.search.space.items() if not any(is_within(k, o) for o in own)}
-        configs = [self._config(point) for point in Space(free, self.cell.settings).extremes()]
+        configs, problem = [], self.planner.loaded.problem("require", "leaves nothing to search")
+        for found in map(self._first_valid, Space(free, self.cell.settings).extremes()):
+            if isinstance(found, ResolvedConfig):
+                configs.append(found)
+            elif found and not isinstance(problem := found, BadCombination):
+                raise problem
+        if not configs:
+            raise problem
         live = {key for config in configs for key in config.swept}
         dimensions = {k: d for k, d in free.items() if any(is_within(key, k) for key in live)}
         return Space(dimensions, self.cell.settings), configs
 
 
 def _cut(pruning: Pruning, record: Record) -> int | None:
-    return pruning.cut(record.curve[:-1] if record.status == "diverged" else record.curve)
+    return pruning.cut(record.raw_curve[: -1 if record.status == "diverged" else None])

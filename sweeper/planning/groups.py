@@ -17,7 +17,12 @@ def grouped(
     Batched kernels round differently from plain ones, so groups follow from the whole study, and
     not from what is done or from the number of cores: the same study resumes in the same groups.
     """
-    if varying is None or is_timed(study):
+    if (
+        varying is None
+        or is_timed(study)
+        or study.config_file
+        or "{" in repr([*study.env.values()])
+    ):
         return [[run] for run in runs]
     groups: list[list[Run]] = []
     filling: dict[Hashable, list[Run]] = {}

@@ -36,7 +36,9 @@ class History:
         for (keys, inputs), records in self._by_settings.items():
             settings = self._as_stored(resolved, inputs)
             if keys <= settings.keys():
-                alike = records.get(digest_of([{key: settings[key] for key in keys}, run.seed]), [])
+                own = {key: settings[key] for key in keys}
+                digests = (_digest(own, run.seed, format_) for format_ in (1, 2))
+                alike = [r for digest in digests for r in records.get(digest, [])]
                 if alike and (
                     keys == settings.keys() or self._are_defaults(resolved, settings.keys() - keys)
                 ):
@@ -70,7 +72,7 @@ class History:
         for record in self.records:
             settings = settings_of(record.config, record.inputs)
             shape = frozenset(settings), frozenset(record.inputs)
-            index[shape][digest_of([settings, record.seed])].append(record)
+            index[shape][_digest(settings, record.seed, record.format)].append(record)
         return index
 
     def _as_stored(self, resolved: ResolvedConfig, inputs: frozenset[str]) -> dict[str, Any]:
@@ -85,6 +87,15 @@ class History:
             except BadInput:
                 pass
         return not added & resolved.swept
+
+
+def _digest(settings: dict[str, Any], seed: int, format_: int) -> str:
+    """Format 1 has 0.0 where an axis of floats was written with a 0."""
+    if format_ == 1:
+        settings = {
+            k: float(v) if type(v) is int and abs(v) < 2**53 else v for k, v in settings.items()
+        }
+    return digest_of([settings, seed, format_])
 
 
 def _names_same_data(record: Record, resolved: ResolvedConfig) -> bool:

@@ -9,18 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from sweeper.dependencies.project import Project
-from sweeper.errors import BadInput, BadSetting, suggestion
+from sweeper.errors import BadInput, BadSetting
+from sweeper.planning.routing import Routing
 from sweeper.planning.run import ResolvedConfig
 from sweeper.planning.trainer_process import TrainerProcess
-from sweeper.program.command import FROM_TRIAL
 from sweeper.program.program import Program
 from sweeper.program.resolver import Description, Resolution, Resolver
 from sweeper.store.content import content_digest
 from sweeper.store.runs import Store
 from sweeper.study.consistency import is_among
+from sweeper.study.expressions import expression
 from sweeper.study.load import LoadedStudy
 from sweeper.study.schema import Study
 from sweeper.study.settings import flatten, is_within, nest, overridden
+
+
+class BadCombination(BadInput):
+    """A typed config refuses some settings together, and no one of them alone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +62,7 @@ class Planner:
     def __post_init__(self) -> None:
         self.study = study = self._with_float_ranges(self.loaded.study)
         self.input_digests = {name: content_digest(path) for name, path in self.inputs.items()}
+        self._routing = Routing(self.loaded, self.program, self.project)
         self._switched_on = study.ablation.switched_on() if study.ablation else {}
 
     @cached_property
@@ -79,22 +85,37 @@ class Planner:
                     continue
                 point = {a: value for a, value in point.items() if not self._sets(own, a, value)}
                 if (key := (variant, repr(point))) not in seen:
-                    seen.add(key)
                     cell = CellSettings(
                         variant=variant, point=point, settings=base.settings, paths=base.paths
                     )
-                    yield self._with_variant(self._with_point(cell))
+                    if self.allows(cell := self._with_variant(self._with_point(cell))):
+                        seen.add(key)
+                        yield cell
         if not seen:
-            raise self.loaded.problem("exclude", "leaves nothing to run")
+            raise self.loaded.problem(
+                "require" if study.require else "exclude", "leaves nothing to run"
+            )
+
+    def allows(self, cell: CellSettings) -> bool:
+        """A rule of `require` does not apply to a config that lacks one of its keys."""
+        for index, rule in enumerate(map(expression, self.study.require)):
+            try:
+                if rule.names <= cell.settings.keys() and not rule(cell.settings):
+                    return False
+            except ValueError as error:
+                values = ", ".join(f"{name} = {cell.settings[name]!r}" for name in rule.names)
+                raise self.loaded.problem(f"require.{index}", f"with {values}: {error}") from None
+        return True
 
     def config_at(self, cell: CellSettings) -> ResolvedConfig:
         try:
             resolution = self.resolve(cell.settings)
-            self._check_placeholders(cell)
+            self._routing.check(cell.settings)
         except BadSetting as error:
             named = (p for key, p in cell.paths.items() if is_within(key, error.key))
             path = cell.paths.get(error.key) or next(named, f"config.{error.key}".rstrip("."))
-            raise self.loaded.problem(path, error.problem) from None
+            problem = self.loaded.problem(path, error.problem)
+            raise (problem if error.key in cell.settings else BadCombination(problem)) from None
         given = resolution.given
         self._note_what_applies(cell, given, flatten(resolution.config))
         own_inputs = {name: digest for name, (digest, _) in resolution.inputs.items()}
@@ -174,20 +195,6 @@ class Planner:
             if key in self.description.float_keys and dimension.is_integer:
                 space[key] = dimension.model_copy(update={"low": float(dimension.low or 0)})
         return study.model_copy(update={"search": search.model_copy(update={"space": space})})
-
-    def _check_placeholders(self, cell: CellSettings) -> None:
-        if (command := self.program.command) is None:
-            return
-        known = [*cell.settings, *FROM_TRIAL]
-        for name in command.placeholders:
-            if not any(is_within(key, name) for key in known):
-                raise self.loaded.problem(
-                    "command", f"{{{name}}} is not set{suggestion(name, known)}"
-                )
-        for key in cell.settings:
-            if not any(is_within(key, name) for name in command.placeholders):
-                hint = suggestion(key, sorted(command.placeholders.difference(FROM_TRIAL)))
-                raise BadSetting(key, f"never reaches the command, which has no {{{key}}}{hint}")
 
     def _is_excluded(self, point: dict[str, Any]) -> bool:
         rules = self.study.exclude

@@ -12,7 +12,7 @@ from sweeper.program.program import Program
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy
 from sweeper.study.schema import Study
-from sweeper.study.settings import is_within
+from sweeper.study.settings import flatten, is_within
 
 
 def project_of(loaded: LoadedStudy, program: Program, store: Store) -> Project:
@@ -34,7 +34,7 @@ def project_of(loaded: LoadedStudy, program: Program, store: Store) -> Project:
             for text in (*study.inputs, *_untracked(study))
             if text.startswith(("/", "~"))
         ),
-        variables={name: own for name, own in variables.items() if name not in study.secrets},
+        variables={n: own for n, own in variables.items() if n not in {*study.secrets, *study.env}},
         study_text=" ".join(text for text in texts_of(study) if "$" in text or "env" in text),
     )
 
@@ -55,15 +55,19 @@ def declared_inputs(loaded: LoadedStudy, store: Store) -> dict[str, Path]:
     return found
 
 
-def texts_of(study: Study, within: str | None = None) -> Iterator[str]:
-    """Yields the command's arguments and the config's text values, of all keys or of some."""
+def values_of(study: Study) -> Iterator[tuple[str, Any]]:
+    """Yields each config key with every value that the study lists for it."""
     blocks = [study.config, *study.all_variants.values()]
     for axis, values in study.grid.items():
-        blocks += values.values() if isinstance(values, dict) else [{axis: values}]
-    blocks += [
-        {key: own.choices} for key, own in (study.search.space if study.search else {}).items()
-    ]
-    for key, value in (item for block in blocks for item in block.items()):
+        blocks += values.values() if isinstance(values, dict) else [{axis: v} for v in values]
+    for key, own in (study.search.space if study.search else {}).items():
+        blocks += [{key: choice} for choice in own.choices or [own.low]]
+    return (item for block in blocks for item in flatten(block).items())
+
+
+def texts_of(study: Study, within: str | None = None) -> Iterator[str]:
+    """Yields the command's arguments and the config's text values, of all keys or of some."""
+    for key, value in values_of(study):
         if within is None or is_within(key, within):
             yield from texts_in(value)
     words = study.command or []

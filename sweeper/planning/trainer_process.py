@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from sweeper.sandbox.folder import Folder
 from sweeper.sandbox.outside import Writer
 from sweeper.sandbox.process import Process
 from sweeper.sandbox.sandbox import Sandbox
+from sweeper.study.schema import PLACEHOLDER
 from sweeper.trainer import Trainer
 
 
@@ -58,19 +59,13 @@ def imported_trainer(
         yield plain, Description()
         return
     with ExitStack() as context:
-        temporary = tempfile.TemporaryDirectory(prefix="sweeper-", ignore_cleanup_errors=True)
-        scratch = Path(context.enter_context(temporary)).resolve()
         # An installed trainer is imported as any library is, which is quicker.
         may_trace = may_trace and not program.is_installed
-        sandbox = Sandbox(os.environ, scratch, scratch / "outside", may_trace)
-        context.callback(sandbox.close)
-        recorder = Recorder(project, Journal(), unrecorded=[""])
         copied = () if program.is_installed else project.folders
-        try:
-            places = {path: path for path in inputs}
-            folder = sandbox.folder(scratch / "work", recorder, Writer("", "", ""), places, copied)
-        except TooLarge as error:
-            raise BadInput(str(error)) from None
+        fixed = {name: own for name, own in program.env.items() if not PLACEHOLDER.search(own)}
+        sandbox, folder = context.enter_context(
+            scratch_folder(project, inputs, may_trace, copied, fixed)
+        )
         main = partial(serve, program, folder.seen_as(project.root), Path(project.workdir))
         with Path(os.devnull).open() as nothing:
             process = sandbox.start(
@@ -86,6 +81,27 @@ def imported_trainer(
         if description.is_plain:
             context.close()
         yield plain if description.is_plain else trainer, description
+
+
+@contextmanager
+def scratch_folder(
+    project: Project,
+    inputs: list[str],
+    may_trace: bool,
+    copied: tuple[str, ...],
+    variables: dict[str, str],
+) -> Iterator[tuple[Sandbox, Folder]]:
+    """Whatever a process writes in this folder is thrown away."""
+    with tempfile.TemporaryDirectory(prefix="sweeper-", ignore_cleanup_errors=True) as temporary:
+        scratch, places = Path(temporary).resolve(), {path: path for path in inputs}
+        recorder, writer = Recorder(project, Journal(), unrecorded=[""]), Writer("", "", "")
+        sandbox = Sandbox(os.environ | variables, scratch, scratch / "outside", may_trace)
+        with closing(sandbox):
+            try:
+                folder = sandbox.folder(scratch / "work", recorder, writer, places, copied)
+            except TooLarge as error:
+                raise BadInput(str(error)) from None
+            yield sandbox, folder
 
 
 def _libraries_first(program: Program) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A command runs an existing script without a shell, and reads metrics from what it prints."""
+"""A command runs an existing script without a shell. This fills in its arguments."""
 
 import json
 import os
@@ -6,23 +6,17 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sweeper.errors import BadInput
-from sweeper.program.metric_lines import compiled, metrics_in
-from sweeper.study.settings import flatten
-from sweeper.trial import RunEnded, Trial
+from sweeper.program.diagnosis import real_error
+from sweeper.program.numbers import compiled
+from sweeper.study.schema import PLACEHOLDER
 
-PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.-]*)\}")
-FROM_TRIAL = ("seed", "device", "dir", "cpus")
 SCRIPT = r"(?i)(?!-)[^=\s]+\.(py|sh|r|jl|js)"
-STARTED, ENDED = "sweeper: running", "sweeper: exit code 0"
-"""These lines enclose one attempt's output in its log."""
-LEFT_OUT = "sweeper: output left out"
-"""This starts the line that marks a gap in a log."""
+OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 SURPLUS = re.compile(r"unrecognized arguments:(.*)")  # argparse
 SWITCH_HINT = 'For a switch, put "{key}" alone in the command, and set the key to --switch or null'
 
@@ -31,10 +25,9 @@ SWITCH_HINT = 'For a switch, put "{key}" alone in the command, and set the key t
 class Command:
     arguments: tuple[str, ...]
     patterns: tuple[str, ...]
-
-    @property
-    def placeholders(self) -> set[str]:
-        return {name for argument in self.arguments for name in PLACEHOLDER.findall(argument)}
+    metrics_from: tuple[str, ...] = ()
+    takes_value: Mapping[str, bool] = field(default_factory=dict)
+    """This tells the script's options from its switches, where that is needed and known."""
 
     def files(self, workdir: Path) -> list[Path]:
         """Lists the scripts that the command names."""
@@ -58,58 +51,64 @@ class Command:
 
     @property
     def metrics(self) -> set[str]:
-        """Returns the metrics that its patterns read. Without patterns, only a run can tell."""
-        return {name for pattern in self.patterns for name in compiled(pattern).groupindex}
+        """Returns the metrics that it can read. Without patterns, only a run can tell."""
+        names = {name for pattern in self.patterns for name in compiled(pattern).groupindex}
+        return set() if self.metrics_from else names
 
-    def line(self, config: Mapping[str, Any], **from_trial: object) -> list[str]:
-        """Fills in the arguments. A value of the trial that is not given stays a placeholder."""
-        values = {name: from_trial.get(name, f"{{{name}}}") for name in FROM_TRIAL}
-        values |= {**config} | flatten(config)
-        return [word for argument in self.arguments for word in _filled(argument, values)]
+    def options_before(self) -> Iterator[tuple[str, str]]:
+        """Yields each option that a lone placeholder follows, with the placeholder's key."""
+        for option, argument in zip(self.arguments, self.arguments[1:], strict=False):
+            if OPTION.fullmatch(option) and (alone := PLACEHOLDER.fullmatch(argument)):
+                yield option, alone[1]
 
-    def reread(self, log: Path) -> Trial | None:
-        """Reads a log's last attempt under these patterns. Returns None if it broke off."""
-        trial, is_whole = None, False
-        with suppress(OSError), log.open(encoding="utf-8", errors="replace") as lines:
-            for line in lines:
-                if line.startswith(STARTED):
-                    trial, is_whole = Trial(dir=log.parent), False
-                elif line.rstrip() == ENDED:
-                    is_whole = True
-                elif line.startswith(LEFT_OUT):
-                    trial = None
-                elif trial:
-                    with suppress(RunEnded):
-                        self.report(line, trial)
-        return trial if trial and (is_whole or trial.ended) else None
+    def line(self, values: Mapping[str, Any]) -> list[str]:
+        """A lone placeholder gives a word for each item of a list. An option set to null goes."""
+        words: list[str] = []
+        for before, argument in zip(("", *self.arguments), self.arguments, strict=False):
+            option, _, rest = argument.partition("=")
+            if alone := PLACEHOLDER.fullmatch(argument):
+                if (value := values[alone[1]]) is not None:
+                    words += map(word, value if isinstance(value, list) else [value])
+                elif self.takes_value.get(before):
+                    words.pop()
+            elif not (
+                OPTION.fullmatch(option)
+                and (alone := PLACEHOLDER.fullmatch(rest))
+                and values[alone[1]] is None
+            ):
+                words.append(filled(argument, values))
+        return words
 
-    def report(self, line: str, trial: Trial) -> None:
-        if metrics := metrics_in(line, self.patterns):
-            trial.report(**metrics)
-
-    def problem(self, exit_code: int, words: list[str], tail: Sequence[str]) -> str:
-        """Says why a run failed, from its exit code and its last lines."""
-        if not exit_code and self.patterns:
-            return f"no line that it printed matches {' or '.join(self.patterns)}"
-        if not exit_code:
-            return 'it printed no metrics: give patterns, or print lines like {"accuracy": 0.9}'
-        last = next((line.strip() for line in reversed(tail) if line.strip()), "no output")
-        refused = SURPLUS.search(last)
-        if refused and {"true", "false", ""} & {*words} & {*refused[1].strip().split(" ")}:
-            last += f". {SWITCH_HINT}"
-        return f"exit code {exit_code}: {last}"
-
-
-def _filled(argument: str, values: Mapping[str, Any]) -> Iterator[str]:
-    """A placeholder that stands alone gives a word for each item of a list, and none for null."""
-    if alone := PLACEHOLDER.fullmatch(argument):
-        value = values[alone[1]]
-        yield from map(_word, value if isinstance(value, list) else [value] * (value is not None))
-    else:
-        yield PLACEHOLDER.sub(lambda match: _word(values[match[1]]), argument)
+    def as_options(self, settings: Mapping[str, Any]) -> Iterator[str]:
+        """Writes `{args}`. A switch is given if its key is true, and its opposite if false."""
+        for key, value in settings.items():
+            option = f"--{key}"
+            spellings = (option, option.replace("_", "-"), f"-{key}")
+            option = next((own for own in spellings if own in self.takes_value), option)
+            if isinstance(value, bool) and self.takes_value.get(option) is False:
+                opposites = (f"--no{mark}{option.lstrip('-')}" for mark in "-_")
+                yield from [option] if value else filter(self.takes_value.__contains__, opposites)
+            elif isinstance(value, list):
+                yield from (option, *map(word, value))
+            elif value is not None:
+                text = word(value)
+                yield from [f"{option}={text}"] if text.startswith("-") else [option, text]
 
 
-def _word(value: Any) -> str:
+def failure(exit_code: int, words: list[str], tail: Sequence[str]) -> str:
+    """Says why a script failed, from its exit code and its last lines."""
+    error = real_error(tail)
+    refused = SURPLUS.search(error)
+    if refused and {"true", "false", ""} & {*words} & {*refused[1].strip().split(" ")}:
+        error += f". {SWITCH_HINT}"
+    return f"exit code {exit_code}: {error}"
+
+
+def filled(text: str, values: Mapping[str, Any]) -> str:
+    return PLACEHOLDER.sub(lambda match: word(values[match[1]]), text)
+
+
+def word(value: Any) -> str:
     return str(value) if isinstance(value, str | Path) else json.dumps(value)
 
 

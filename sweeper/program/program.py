@@ -3,17 +3,25 @@
 import ast
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib.machinery import PathFinder
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from sweeper.errors import BadInput, suggestion
-from sweeper.program.command import Command
+from sweeper.program.command import Command, filled
+from sweeper.program.config_file import SUFFIXES, keys_of, parsed
+from sweeper.study.expressions import expression
 from sweeper.study.load import LoadedStudy
+from sweeper.study.schema import FROM_TRIAL, PLACEHOLDER
+from sweeper.study.settings import flatten, is_within
+
+LARGEST_CONFIG_FILE = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +38,53 @@ class Program:
     """A package offers it by name."""
     import_path: tuple[str, ...] = ()
     """This is the driver's `sys.path`, to which a notebook may have added."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    config_file: str | None = None
+    """This is its path from the workdir."""
+    file_keys: frozenset[str] = frozenset()
 
     @property
     def identity(self) -> object:
         """Returns what the program adds to a run's key."""
-        if self.command:
-            return [self.command.arguments, self.command.patterns]
-        return [self.module, self.attribute]
+        command = self.command
+        own = [command.arguments, command.patterns] if command else [self.module, self.attribute]
+        more = [command and command.metrics_from, self.env, self.config_file]
+        return [*own, *more] if any(more) else own
+
+    @cached_property
+    def placeholders(self) -> set[str]:
+        texts = (*(self.command.arguments if self.command else ()), *self.env.values())
+        return {name for text in texts for name in PLACEHOLDER.findall(text)}
+
+    def is_placed(self, key: str) -> bool:
+        return any(is_within(key, name) for name in self.placeholders)
+
+    def is_for_file(self, key: str) -> bool:
+        """The config file gets the keys that it has, and those that nothing else takes."""
+        is_spare = not (self.is_placed(key) or "args" in self.placeholders)
+        return self.config_file is not None and (key in self.file_keys or is_spare)
+
+    def command_line(self, config: Mapping[str, Any], **from_trial: object) -> list[str]:
+        """A value of the trial that is not given stays a placeholder."""
+        return self.command.line(self._values(config, from_trial)) if self.command else []
+
+    def environment(self, config: Mapping[str, Any], **from_trial: object) -> dict[str, str]:
+        """A variable that is only a placeholder for null is not set."""
+        values = self._values(config, from_trial) if self.env else {}
+        unset = {f"{{{key}}}" for key, value in values.items() if value is None}
+        return {name: filled(text, values) for name, text in self.env.items() if text not in unset}
+
+    def file_settings(self, config: Mapping[str, Any], **from_trial: object) -> dict[str, Any]:
+        settings = _with_trial(config, from_trial).items()
+        return {key: value for key, value in settings if self.is_for_file(key)}
+
+    def _values(self, config: Mapping[str, Any], from_trial: Mapping[str, Any]) -> dict[str, Any]:
+        settings = _with_trial(config, from_trial)
+        values = {name: from_trial.get(name, f"{{{name}}}") for name in FROM_TRIAL}
+        if self.command and "args" in self.placeholders:
+            rest = (key for key in settings if not (self.is_placed(key) or self.is_for_file(key)))
+            values["args"] = list(self.command.as_options({key: settings[key] for key in rest}))
+        return values | {"config_file": self.config_file, **config} | settings
 
     @property
     def source(self) -> Path:
@@ -61,6 +109,12 @@ class Program:
                         return
 
 
+def _with_trial(config: Mapping[str, Any], from_trial: Mapping[str, Any]) -> dict[str, Any]:
+    """Flattens a config, and fills in values such as "{seed}"."""
+    own = {f"{{{n}}}": str(v) if isinstance(v, Path) else v for n, v in from_trial.items()}
+    return {k: own.get(v, v) if isinstance(v, str) else v for k, v in flatten(config).items()}
+
+
 def find_program(loaded: LoadedStudy) -> Program:
     if not loaded.workdir.is_dir():
         raise loaded.problem("workdir", f"there is no folder {loaded.workdir}")
@@ -69,21 +123,44 @@ def find_program(loaded: LoadedStudy) -> Program:
     except BadInput as error:
         raise loaded.problem("command" if loaded.study.command else "trainer", str(error)) from None
     _check_metrics(loaded, program)
-    return program
+    program = replace(program, env=loaded.study.env)
+    try:
+        return _with_config_file(program, loaded) if loaded.study.config_file else program
+    except BadInput as error:
+        raise loaded.problem("config_file", str(error)) from None
+
+
+def _with_config_file(program: Program, loaded: LoadedStudy) -> Program:
+    path = loaded.workdir / Path(str(loaded.study.config_file)).expanduser()
+    if not path.is_file():
+        beside = (other.name for other in path.parent.glob("*") if other.suffix in SUFFIXES)
+        raise BadInput(f"there is no file {path}{suggestion(path.name, beside)}")
+    if path.suffix not in SUFFIXES or path.stat().st_size > LARGEST_CONFIG_FILE:
+        raise BadInput(f"must be a {', '.join(SUFFIXES)} file of at most 1 MB")
+    document = parsed(path.read_bytes(), path.name)
+    loaded.secrets.conceal(document)  # so that the copies that runs keep are redacted
+    name = os.path.relpath(path, loaded.workdir)
+    return replace(program, config_file=name, file_keys=frozenset(keys_of(document)))
 
 
 def _check_metrics(loaded: LoadedStudy, program: Program) -> None:
     if program.command and (read := program.command.metrics):
-        wanted = {objective.name: "search.objectives" for objective in loaded.study.objectives}
-        for name, key in (wanted | {loaded.study.metric.name: "metric.name"}).items():
-            if name not in {*read, "seconds"}:
+        study = loaded.study
+        wanted = {objective.name: "search.objectives" for objective in study.objectives}
+        for name, text in study.derived.items():
+            wanted |= dict.fromkeys(expression(text).names, f"derived.{name}")
+        wanted |= {study.step: "step"} if study.step else {}
+        wanted |= {study.metric.selector.name: "metric.at"} if study.metric.selector else {}
+        for name, key in (wanted | {study.metric.name: "metric.name"}).items():
+            if name not in {*read, *study.derived, "seconds"}:
                 raise loaded.problem(
                     key, f"no pattern reads {name}{suggestion(name, sorted(read))}"
                 )
 
 
 def _from_command(loaded: LoadedStudy) -> Program:
-    command = Command(tuple(loaded.study.command or ()), tuple(loaded.study.patterns))
+    study = loaded.study
+    command = Command(tuple(study.command or ()), tuple(study.patterns), tuple(study.metrics_from))
     command.check(loaded.workdir)
     return Program(root=loaded.workdir, command=command)
 

@@ -13,9 +13,12 @@ import numpy as np
 import pandas as pd
 
 from sweeper.report.axes import NOT_SWEPT, VARIANT, axes_of, describe, label_of
-from sweeper.report.frames import is_oracle_search, runs_frame
-from sweeper.report.stamp import stamp
+from sweeper.report.frames import is_oracle_search, runs_frame, with_repeats
+from sweeper.report.repeats import merge_repeats
+from sweeper.report.stamp import repeats_text, stamp
 from sweeper.report.stats import ablation
+from sweeper.report.stats.inference import Design
+from sweeper.report.stats.lengths import stopped_early
 from sweeper.report.stats.ranking import rank
 from sweeper.report.stats.scores import SIGN, by_seed, merit, summarise
 from sweeper.report.stats.validators import choices
@@ -23,6 +26,7 @@ from sweeper.search.ranking import non_dominated
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
 from sweeper.study.search_block import Objective
+from sweeper.study.settings import flatten
 from sweeper.text import Digits, count, joined
 
 type Seeds = Literal["study", "fresh", "final"]
@@ -34,10 +38,13 @@ class Analysis:
     def __init__(
         self, plan: Plan, records: Mapping[str, Record], run_files: Callable[[str], Path]
     ) -> None:
+        self.whole_plan, (plan, self.replicates) = plan, merge_repeats(plan)
         self.plan, self.study, self.run_files = plan, plan.study, run_files
+        self.repeat_axes = self.whole_plan.study.repeat_axes
+        self.folds = len(plan.study.seeds) // len(self.whole_plan.study.seeds)
         self.metric, self.search, self.axes = plan.study.metric, plan.study.search, axes_of(plan)
         objectives = self.study.objectives
-        self.objective = self.metric if self.metric in objectives else objectives[0]
+        self.objective = next((o for o in objectives if o == self.metric.objective), objectives[0])
         """A search chooses by this, which is the study's metric only if it optimises that."""
         self.modes = {each.name: each.mode for each in (self.metric, *objectives, self.metric)}
         """The study judges by these metrics. The mode of its own metric comes first."""
@@ -45,16 +52,26 @@ class Analysis:
         self.fresh_seeds = self.search.confirm.seeds if self.search else 0
         self.seeds = self.fresh_seeds or len(self.study.seeds)
         self.seed_count = count(self.seeds, "fresh seed" if self.fresh_seeds else "seed")
+        if self.folds > 1:
+            self.seed_count = repeats_text(self.whole_plan)
+        if self.study.min_seeds:
+            self.seeds, self.seed_count = self.study.min_seeds, repeats_text(plan)
+        self.units = self.folds if self.folds > 1 else self.seeds
+        """A test pairs at least this many values of each cell."""
         self.biased = self.search is not None and not self.fresh_seeds
         """A search without fresh seeds is scored on the very runs that it chose by."""
-        self.testable = self.seeds > 1 and not self.biased
+        has_noise = self.folds > 1 or (self.seeds > 1 and self.study.passes_seed)
+        self.testable = has_noise and not self.biased
 
         self.runs, self.reported = runs_frame(plan, records)
         """`reported` gives the column of each metric that some finished run has a value of."""
+        self._replicate = self.runs.seed.to_numpy()
+        if self.replicates:
+            self.runs = with_repeats(self.runs, self.replicates)
         self.distinct_runs = runs = self.runs.drop_duplicates("run_id")
         self.records = {run: records[run] for run in runs.run_id[runs.status != "pending"].tolist()}
         self.finished = [records[run] for run in runs.run_id[runs.status == "done"].tolist()]
-        self.stamp = stamp(plan, self.finished)
+        self.stamp = stamp(self.whole_plan, self.finished)
         coordinates = [{VARIANT: cell.variant} | cell.point for cell in plan.cells]
         self.positions = [
             {n: axis.position(own[n]) if n in own else NOT_SWEPT for n, axis in self.axes.items()}
@@ -101,25 +118,78 @@ class Analysis:
             runs = runs[runs.index.isin(self.chosen)] if seeds == "final" else runs
         column = self.reported.get(metric)
         value = runs[column].where(runs.status == "done") if column else np.nan
-        return runs[["run_id", "status", "seed"]].assign(value=value)
+        runs = runs[["run_id", "status", "seed"]].assign(value=value)
+        runs = runs.assign(seed=self._replicate) if self.replicates else runs
+        return runs.assign(short=runs.run_id.isin(self.short_runs))
+
+    def paired(self, metric: str, cells: pd.Index, seeds: Seeds = "final") -> pd.DataFrame:
+        """Has a column for each seed or, with repeats, for each fold's mean over its seeds."""
+        values = by_seed(self.values(metric, seeds), cells)
+        if self.folds == 1:
+            return values
+        by_fold = values.reindex(columns=self.study.seeds).to_numpy()
+        return pd.DataFrame(by_fold.reshape(len(cells), self.folds, -1).mean(axis=2), cells)
+
+    def design(self, values: pd.DataFrame) -> Design | None:
+        return Design.of(values, self.folds > 1, self.study.looks) if self.testable else None
+
+    @cached_property
+    def short_runs(self) -> set[str]:
+        """Holds the finished runs that stopped far short. An installed trainer knows its length."""
+        done = self.distinct_runs.loc[lambda runs: runs.status == "done"]
+        is_installed = ":" not in (self.study.trainer or ":")
+        if self.study.early_stopping or self.search or is_installed or len(done) < 2:
+            return set()
+        clock = self.study.step or "epoch"
+        if all(clock in record.metrics for record in self.finished):
+            lengths = pd.Series([record.metrics[clock] for record in self.finished])
+        else:
+            lengths = pd.Series([record.reports for record in self.finished])
+        if lengths.min() > lengths.max() / 2:
+            return set()
+        settings = pd.DataFrame([flatten(record.config) for record in self.finished])
+        task = pd.Series([self.title(cell, self.study.task_axes) for cell in done.index])
+        short = stopped_early(lengths, settings.select_dtypes("number"), task)
+        return set(done.run_id[short.to_numpy()])
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self.plan.undrawn or self.runs.status.isin(["pending", "running"]).any())
+
+    def leading_runs(self, count: int) -> set[str]:
+        """Returns the runs of each task's best cells, and those that stopped early."""
+        merits, cells = self.merit(self.objective if self.search else self.metric, "study"), set()
+        for own in self.groups(self.cells, self.task_axes).values():
+            ranked = [cell for cell in self.best_first(own) if merits[cell] > -np.inf]
+            if not ranked:
+                return set()
+            rest = (point for cell in ranked for point in self.points[cell][1:])
+            cells.update([*ranked, *sorted(rest, key=lambda point: -merits[point])][:count])
+        return {*self.runs.run_id[self.runs.index.isin(cells)], *self.short_runs}
 
     def _scores(self, metric: str, seeds: Seeds) -> pd.DataFrame:
         number = {"study": len(self.study.seeds), "fresh": self.fresh_seeds, "final": self.seeds}
         cells = self.cells if seeds == "final" else self.places.index
         planned = pd.Series(number[seeds], pd.Index(cells, int, name="cell"))
+        if self.study.min_seeds:
+            planned[:] = [len(self.plan.cells[cell].runs) for cell in cells]
         return summarise(self.values(metric, seeds), planned)
 
     def merit(self, objective: Objective, seeds: Seeds = "final") -> pd.Series:
         return merit(self.scores(objective.name, seeds), objective.mode)
 
-    def _ranked(self, metric: str) -> pd.DataFrame:
-        """Adds each cell's task and rank to its scores. Only the study's metric has a best."""
+    def _ranked(self, metric: str, mode: str | None = None) -> pd.DataFrame:
+        """Adds each cell's task and rank to its scores. A metric needs a mode to have a best."""
         scores = self.scores(metric, "final")
         scores = scores.assign(task=[self.title(cell, self.task_axes) for cell in self.cells])
-        if metric != self.metric.name:
-            return scores.assign(best=False, tied=False)
-        values = by_seed(self.values(metric), scores.index)
-        return scores.join(rank(values, self.merit(self.metric), scores.task, self.testable))
+        is_own = metric == self.metric.name
+        if not (mode := mode or (self.metric.mode if is_own else None)):
+            return scores.assign(best=False, second=False, tied=False, unresolved=False)
+        values, margin = self.paired(metric, scores.index), self.metric.margin if is_own else None
+        design = self.design(values)
+        return scores.join(
+            rank(values, merit(scores, mode), scores.task, design, margin, SIGN[mode])
+        )
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -156,7 +226,10 @@ class Analysis:
             }
             return len(inputs) > len({title for title, _ in inputs})
 
-        return list(filter(changes_data, self.study.grid))
+        if self.study.tasks is not None:
+            return self.study.tasks
+        named = self.whole_plan.study.task_axes
+        return [axis for axis in self.study.grid if axis in named or changes_data(axis)]
 
     @property
     def compared_axes(self) -> list[str]:
@@ -193,13 +266,13 @@ class Analysis:
         if not (baseline := self.study.baseline_variant):
             return {}
         cells = self.ranking.assign(variant=[self.plan.cells[cell].variant for cell in self.cells])
-        values = by_seed(self.values(self.metric.name), cells.index)
+        values = self.paired(self.metric.name, cells.index)
         grid, design = self.places.loc[cells.index, list(self.study.grid)], self.study.ablation
         families = {"ablation": ablation.variant_contrasts(values, grid, cells, baseline)}
         if design and design.design == "factorial":
             families["effects"] = ablation.factorial_contrasts(values, grid, cells, design)
         return {
-            name: ablation.judge(contrasts, self.metric.mode, self.seeds, self.biased)
+            name: ablation.judge(contrasts, self.metric.mode, self.units, self.design(values))
             for name, contrasts in families.items()
             if len(contrasts[0])
         }

@@ -14,16 +14,24 @@ NOT_SWEPT = -1
 
 
 class Axis:
-    def __init__(self, name: str, label: str, values: Iterable[Any], named: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        values: Iterable[Any],
+        named: bool = False,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
         self.name, self.label = name, label
         self.named = named
         """Its values are names given to groups of settings."""
         self.values = list({_identity(value): value for value in values}.values())
         if all(value is None or is_number(value) for value in self.values):
             self.values.sort(key=lambda value: (value is None, value))
-        self.ticks = distinct_settings(self.values)
+        ticks = distinct_settings(self.values)
+        self.ticks = [printable((labels or {}).get(tick, tick)) for tick in ticks]
         self._positions = {_identity(value): index for index, value in enumerate(self.values)}
-        self.noun = VARIANT if name == VARIANT else label
+        self.noun = label.lower() if name == VARIANT else label
         """A sentence calls the axis this."""
         self.numeric = all(map(is_number, self.values))
 
@@ -60,7 +68,7 @@ def _identity(value: Any) -> Any:
 
 
 def label_of(plan: Plan, name: str) -> str:
-    return printable(plan.labels.get(name, name))
+    return printable((plan.labels | plan.study.style.labels).get(name, name))
 
 
 def describe(plan: Plan, axes: Mapping[str, Axis], coordinates: Mapping[str, Any]) -> str:
@@ -80,10 +88,12 @@ def describe_run(
 
 
 def axes_of(plan: Plan) -> dict[str, Axis]:
-    axes = {}
+    axes, labels = {}, plan.study.style.labels
     if variants := plan.study.all_variants:
-        axes[VARIANT] = Axis(VARIANT, "Variant", variants, named=True)
+        axes[VARIANT] = Axis(VARIANT, labels.get(VARIANT, "Variant"), variants, True, labels)
     for name, values in plan.study.grid.items():
         used = [cell.point[name] for cell in plan.cells if name in cell.point]
-        axes[name] = Axis(name, label_of(plan, name), [*values, *used], isinstance(values, dict))
+        named = isinstance(values, dict) or name in plan.study.task_axes
+        named = named and not any(map(is_number, values))
+        axes[name] = Axis(name, label_of(plan, name), [*values, *used], named, labels)
     return axes

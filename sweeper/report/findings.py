@@ -10,6 +10,7 @@ from sweeper.report import notes
 from sweeper.report.analysis import Analysis
 from sweeper.report.entries import pictured_runs
 from sweeper.report.stamp import mixtures, outdated, unfinished_search
+from sweeper.study.expressions import expression
 from sweeper.study.report_block import RUN_FILES, MetricEntry, RunFigure
 from sweeper.study.settings import flatten, is_within
 from sweeper.text import count, is_number, joined, listing, p_value, printable
@@ -23,7 +24,8 @@ OPENINGS = {
         "worse": "Worse than {}",
         "unresolved": "Cannot be told from {}, which is no proof that they are equal",
         "identical": "Identical to {} on every seed",
-        "incomplete": "Not judged against {}, as some seeds have no result",
+        "incomplete": "Not judged against {}, as some seeds have no whole result",
+        "untested": "Not tested against {}",
     },
     "effects": {
         "better": "Components that help",
@@ -53,8 +55,16 @@ def _progress(analysis: Analysis) -> Iterator[str]:
         yield f"{len(analysis.finished):,} of {count(len(statuses), 'run')} finished; {rest}."
     yield from unfinished_search(analysis.plan)
     yield from _ineffective_settings(analysis)
+    yield from _lengths(analysis)
+    yield from _roles(analysis)
     asked = (entry.settings for entry in analysis.study.report)
     shown = [each.metric for each in asked if isinstance(each, MetricEntry) and each.metric]
+    shown += [
+        own.name for entry in analysis.study.report if entry.table for own in entry.table.metrics
+    ]
+    shown += filter(None, [analysis.study.step, getattr(analysis.metric.selector, "name", None)])
+    for name in analysis.study.derived.keys() - analysis.reported.keys():
+        shown += sorted(expression(analysis.study.derived[name]).names)
     yield from notes.unreported(analysis, [*analysis.modes, *shown])
 
 
@@ -74,6 +84,28 @@ def _ineffective_settings(analysis: Analysis) -> Iterator[str]:
         yield f"Every value of {name} gave the same curves, so it may have no effect."
 
 
+def _lengths(analysis: Analysis) -> Iterator[str]:
+    if short := sorted(analysis.short_runs):
+        yield (
+            f"{count(len(short), 'run')} stopped far short of the others, so no verdict rests on"
+            f" that (sweeper show {short[0][:8]}). If that is meant, set early_stopping: true."
+        )
+    search, lengths = analysis.search, {record.reports for record in analysis.finished}
+    if search and search.pruner != "none" and not analysis.study.step and len(lengths) > 1:
+        yield (
+            "Runs report different numbers of times, so the pruner cannot tell how far one has"
+            " come, and spares it. Name the metric that measures progress as step."
+        )
+
+
+def _roles(analysis: Analysis) -> Iterator[str]:
+    study = analysis.whole_plan.study
+    for axis in study.task_axes if study.tasks is None else ():
+        yield f"By its name, {axis} is taken for separate tasks. To compare across it: tasks: []."
+    for axis in study.repeat_axes if study.repeats is None else ():
+        yield f"By its name, {axis} is averaged over. To compare its values: repeats: []."
+
+
 def _comparisons(analysis: Analysis) -> Iterator[str]:
     ranking, families = analysis.ranking, analysis.effects.values()
     tasks = analysis.groups(analysis.cells, analysis.task_axes)
@@ -90,7 +122,9 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
         for family in analysis.effects:
             yield from _effects(analysis, family)
         yield from notes.constant_differences(families)
-    if ranking.tied.any() or any("unresolved" in set(effects.verdict) for effects in families):
+    if ranking.unresolved.any() or any(
+        "unresolved" in set(effects.verdict) for effects in families
+    ):
         yield from notes.low_power(analysis)
 
 
@@ -99,7 +133,8 @@ def _best(analysis: Analysis, ranking: pd.DataFrame) -> Iterator[str]:
     best, metric = next(ranking.itertuples()), analysis.metric.name
     spread = "mean ± std, " if analysis.seeds > 1 else ""
     score = analysis.digits(metric).cell(best)
-    result = f"{analysis.label(metric)} {score} ({spread}{analysis.seed_count})"
+    seeds = count(best.planned, "seed") if analysis.study.min_seeds else analysis.seed_count
+    result = f"{analysis.label(metric)} {score} ({spread}{seeds})"
     if analysis.search and len(ranking) == 1:
         yield from _search(analysis, best, result)
     elif not best.complete:
@@ -116,19 +151,24 @@ def _best(analysis: Analysis, ranking: pd.DataFrame) -> Iterator[str]:
 
 
 def _rivals(analysis: Analysis, ranking: pd.DataFrame) -> Iterator[str]:
-    tied, untested = (
-        [analysis.title(cell, analysis.compared_axes) for cell in ranking.index[ranking[mark]]]
-        for mark in ("tied", "untested")
+    marks = (ranking.tied, ranking.unresolved & ~ranking.untested, ranking.untested)
+    tied, unresolved, untested = (
+        [analysis.title(cell, analysis.compared_axes) for cell in ranking.index[mark]]
+        for mark in marks
     )
     if tied:
-        verb = "may be as good" if analysis.testable else "scored the same"
-        yield f"{count(len(tied), 'other cell')} {verb}: {listing(tied, 3)}."
+        margin = notes.margin_text(analysis, analysis.metric.name)
+        verdict = f"As good, to within {margin}" if analysis.testable else "The same score"
+        yield f"{verdict}: {listing(tied, 3)}."
+    if unresolved:
+        few = f"There are too few {notes.unit(analysis)}s"
+        yield f"{few} to tell it from {count(len(unresolved), 'cell')}: {listing(unresolved, 3)}."
     if untested:
         yield (
             f"Its lead over {count(len(untested), 'cell')} is the same on every seed, so it"
             f" was not tested against noise: {listing(untested, 3)}."
         )
-    if analysis.testable and ranking.complete.sum() > 1 and not (tied or untested):
+    if analysis.testable and ranking.complete.sum() > 1 and not (tied or unresolved or untested):
         yield "It beats every other finished cell by more than seed noise."
 
 
@@ -140,7 +180,9 @@ def _search(analysis: Analysis, final: Any, result: str) -> Iterator[str]:
         return
     kind = "oracle search" if analysis.oracle_search else "search"
     yield f"Of {points}, the {kind} chose {analysis.describe(cell)}."
-    if analysis.fresh_seeds and final.complete:
+    if analysis.fresh_seeds and not analysis.study.passes_seed:
+        yield f"It has {result}, which confirms nothing: the seeds never reach the script."
+    elif analysis.fresh_seeds and final.complete:
         yield f"It has {result}: quote this figure."
     elif analysis.fresh_seeds and final.n:
         yield f"It is not confirmed: of its {analysis.seed_count}, {final.note}."
@@ -192,7 +234,7 @@ def _choice_caveats(analysis: Analysis) -> Iterator[str]:
 def _effects(analysis: Analysis, family: str) -> Iterator[str]:
     effects = analysis.effects[family].sort_values("mean", key=abs, ascending=False, kind="stable")
     digits = notes.effect_digits(analysis, effects)
-    baseline = printable(analysis.study.baseline_variant or "")
+    baseline = notes.variant_name(analysis, analysis.study.baseline_variant or "")
 
     def detail(effect: Any) -> str:
         name, delta = notes.effect_name(analysis, effect), digits(effect.mean, "+")

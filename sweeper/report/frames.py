@@ -63,12 +63,23 @@ def runs_frame(plan: Plan, records: Mapping[str, Record]) -> tuple[pd.DataFrame,
     return pd.concat([first, metrics, last], axis="columns"), columns
 
 
-def curves_frame(plan: Plan, runs: pd.DataFrame, records: Mapping[str, Record]) -> pd.DataFrame:
+def with_repeats(runs: pd.DataFrame, replicates: list[dict[str, Any]]) -> pd.DataFrame:
+    """Turns the number of each replicate back into its seed and its fold."""
+    own = key_columns(replicates[0], replicates, ()).iloc[runs.seed].set_axis(runs.index)
+    runs = runs.assign(seed=own.pop("seed"))
+    for name, values in own.items():
+        runs.insert(runs.columns.get_loc("variant") + 1, column_name(name, "config", runs), values)
+    return runs
+
+
+def curves_frame(
+    plan: Plan, runs: pd.DataFrame, records: Mapping[str, Record], repeats: Iterable[str] = ()
+) -> pd.DataFrame:
     """Returns a row for each report of these runs. Only this reads their curves from disk."""
     runs = runs[runs.status != "pending"]
     curves = [records[run_id].curve for run_id in runs.run_id]
     rows = runs.iloc[pd.RangeIndex(len(runs)).repeat([len(curve) for curve in curves])]
-    first = with_settings(plan, rows[["run_id", "status", "seed"]], taken=["step"])
+    first = with_settings(plan, rows[["run_id", "status", "seed", *repeats]], taken=["step"])
     first["step"] = first.groupby("run_id").cumcount() + 1
     metrics = pd.DataFrame([step for curve in curves for step in curve], index=rows.index)
     metrics = metrics.rename(columns=lambda name: column_name(name, "metric", first))

@@ -42,7 +42,7 @@ def time_table(analysis: Analysis) -> Table:
 
 
 def provenance(analysis: Analysis) -> dict[str, str]:
-    plan, records = analysis.plan, analysis.records.values()
+    plan, records = analysis.whole_plan, analysis.records.values()
     seen: dict[str, Counter[str]] = defaultdict(Counter)
     for record in records:
         where = record.environment

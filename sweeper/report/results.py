@@ -4,19 +4,20 @@ import math
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from sweeper.errors import BadInput, suggestion
 from sweeper.report.analysis import Analysis, Seeds
 from sweeper.report.axes import NOT_SWEPT
+from sweeper.report.best import winners
 from sweeper.report.entries import default_heatmap
 from sweeper.report.findings import findings
 from sweeper.report.frames import curves_frame, key_columns, with_settings
 from sweeper.report.notes import caveats_of, label_influence
 from sweeper.report.page import render
-from sweeper.report.stats.inference import t_test
+from sweeper.report.stats.inference import Design, t_test
 from sweeper.report.stats.scores import by_seed
 from sweeper.report.tables.catalogue import all_tables
 from sweeper.report.tables.table import Table
@@ -27,6 +28,8 @@ from sweeper.study.report_block import Heatmap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+INTERVAL = ["ci_low", "ci_high"]
 
 
 class Results:
@@ -49,12 +52,17 @@ class Results:
         if len(again := runs.run_id[runs.run_id.duplicated()]):
             names = pd.Series(map(analysis.describe, again.index)).groupby(again.to_numpy())
             trials["shared_with"] = trials.run_id.map(names.agg("; ".join)).fillna("")
+        if analysis.short_runs:
+            trials["stopped_early"] = trials.run_id.isin(analysis.short_runs)
         return trials.assign(selection="oracle") if analysis.oracle_search else trials
 
     @cached_property
     def curves(self) -> pd.DataFrame:
         """Has a row for each report of each run, whether or not the run finished."""
-        curves = curves_frame(self.plan, self.analysis.distinct_runs, self.records)
+        analysis = self.analysis
+        curves = curves_frame(
+            analysis.plan, analysis.distinct_runs, self.records, analysis.repeat_axes
+        )
         return curves.reset_index(drop=True)
 
     @cached_property
@@ -64,11 +72,16 @@ class Results:
         metric, cells = analysis.metric.name, analysis.places.index
 
         def statistics(seeds: Seeds) -> pd.DataFrame:
-            tests = t_test(by_seed(analysis.values(metric, seeds), cells))
+            design = Design(looks=analysis.study.looks)
+            tests = t_test(by_seed(analysis.values(metric, seeds), cells), design)
+            if analysis.folds > 1:
+                by_fold = analysis.paired(metric, cells, seeds)
+                tests[INTERVAL] = t_test(by_fold, Design.of(by_fold, are_folds=True))[INTERVAL]
             return tests[["n", "mean", "std", "ci_low", "ci_high"]]
 
-        marks = analysis.ranking[["best", "tied"]].reindex(cells, fill_value=False)
+        marks = analysis.ranking[["best", "tied", "unresolved"]].reindex(cells, fill_value=False)
         summary = statistics("study").assign(best=marks.best, tied_with_best=marks.tied)
+        summary["unresolved"] = marks.unresolved
         summary["note"] = analysis.scores(metric, "study").note
         if analysis.search:
             summary["chosen"] = cells.isin(analysis.chosen)
@@ -80,7 +93,7 @@ class Results:
             summary["pareto"] = cells.isin(analysis.pareto_fronts(analysis.cells))
         if analysis.oracle_best:
             summary["selection"] = "oracle"
-        return with_settings(self.plan, summary[[]], summary.columns).join(summary)
+        return with_settings(analysis.plan, summary[[]], summary.columns).join(summary)
 
     @cached_property
     def ablation(self) -> pd.DataFrame:
@@ -102,7 +115,7 @@ class Results:
             {name: axes[name].values[at] for name, at in place.items() if at != NOT_SWEPT}
             for place in found.get("place", ())
         ]
-        keys = key_columns(self.plan.study.grid, values, frame.columns)
+        keys = key_columns(self.analysis.study.grid, values, frame.columns)
         return frame[[subject]].join(keys).join(frame.drop(columns=subject))
 
     @cached_property
@@ -117,6 +130,12 @@ class Results:
                 rows.append(row | {"caveat": " ".join(caveats)})
         names = ["validator", "choice", "candidates", "tied", "oracle_choice", "score", "regret"]
         return pd.DataFrame(rows, columns=[*names, "rank_correlation", "caveat"])
+
+    @cached_property
+    def best(self) -> dict[str, Any] | list[dict[str, Any]] | None:
+        """Has the winner's config, command, run ids and files. A study of tasks has a list."""
+        found = list(winners(self.analysis))
+        return found if self.analysis.task_axes else next(iter(found), None)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -151,7 +170,7 @@ class Results:
         """Draws a heatmap, by default the report's own. Every other axis becomes panels."""
         from sweeper.report.figures.heatmap import draw_entry
 
-        axes, default = self.analysis.axes, default_heatmap(self.plan.study)
+        axes, default = self.analysis.axes, default_heatmap(self.analysis.study)
         preferred = [*([default.rows, default.columns] if default else []), *axes]
         spare = (name for name in preferred if name not in (rows, columns))
         rows = rows or next(spare, None)

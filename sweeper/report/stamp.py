@@ -5,13 +5,14 @@ from collections import defaultdict
 from sweeper.report.frames import is_oracle_search
 from sweeper.store.plan import Plan
 from sweeper.store.record import Record
+from sweeper.study.report_block import Style
 from sweeper.text import count, listing, printable
 
 
 def stamp(plan: Plan, done: list[Record], seeds: str | None = None) -> list[str]:
     """Returns a line that names the experiment, and then any warnings about its finished runs."""
     if seeds is None:
-        seeds = count(len(plan.study.seeds), "seed")
+        seeds = repeats_text(plan)
         if fresh := plan.study.search and plan.study.search.confirm.seeds:
             seeds = f"{seeds} to search, {count(fresh, 'fresh seed')} to confirm"
     profile = [f"profile {plan.profile}"] if plan.profile else []
@@ -19,6 +20,20 @@ def stamp(plan: Plan, done: list[Record], seeds: str | None = None) -> list[str]
     name = printable(" · ".join([plan.study.name, *profile, *overrides, *plan.data, seeds]))
     oracle = ["Oracle search: its objective uses test labels."] * is_oracle_search(plan)
     return [name, *outdated(plan), *oracle, *unfinished_search(plan), *mixtures(done)]
+
+
+def repeats_text(plan: Plan) -> str:
+    study = plan.study
+    if study.min_seeds:
+        fewest, *_, most = sorted(len(cell.runs) for cell in plan.cells * 2)
+        return f"{fewest} to {most} seeds" if fewest < most else count(most, "seed")
+    folds = (f"{len(study.grid[axis])} values of {axis}" for axis in study.repeat_axes)
+    return " × ".join([*folds, count(len(study.seeds), "seed")])
+
+
+def shown(stamp: list[str], style: Style) -> list[str]:
+    """Warnings stay even where a study turns its stamps off."""
+    return stamp if style.stamps else stamp[1:]
 
 
 def outdated(plan: Plan) -> list[str]:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from sweeper.report.tables.table import Table, wrapped
+from sweeper.report.tables.table import SECOND_NOTE, Table, wrapped
 from sweeper.text import listing, printable
 
 MOST_CELLS = 100
@@ -31,7 +31,9 @@ def print_overview(overview: Overview, console: Console) -> None:
     # Everything is a Text, never a str: rich would read a name such as [red] as markup.
     for name, table in overview.tables.items():
         notes = [
-            note.replace("Bold:", "*:") for note in table.notes if note not in overview.findings
+            note.replace("Bold:", "*:")
+            for note in table.notes
+            if note not in (*overview.findings, SECOND_NOTE)
         ]
         if len(table.rows) > MOST_ROWS:
             notes.append(f"The first {MOST_ROWS} of {len(table.rows):,} rows; {name}.md has all.")

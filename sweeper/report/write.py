@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from sweeper.report.figures.canvas import save
+from sweeper.report.figures.files import save
 from sweeper.report.page import render
 from sweeper.report.provenance import failures, provenance, time_table
 from sweeper.report.results import Results
+from sweeper.report.stamp import shown
 from sweeper.report.tables.latex import latex
 from sweeper.report.tables.markdown import markdown
 
@@ -43,9 +44,11 @@ def write_tables(results: Results, folder: Path) -> list[Path]:
     names = ["trials", "summary", *results.analysis.effects]
     names += ["validators"] if results.analysis.validators else []
     paths = [_write(folder / f"{name}.csv", _csv(getattr(results, name))) for name in names]
+    style = results.plan.study.style
+    stamp = shown(results.analysis.stamp, style)
     for name, table in results.tables().items():
-        paths.append(_write(folder / f"{name}.md", markdown(table, results.analysis.stamp)))
-        paths.append(_write(folder / f"{name}.tex", latex(table, results.analysis.stamp)))
+        paths.append(_write(folder / f"{name}.md", markdown(table, stamp, style.captions)))
+        paths.append(_write(folder / f"{name}.tex", latex(table, stamp, style.captions)))
     return paths
 
 

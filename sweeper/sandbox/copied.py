@@ -62,6 +62,10 @@ class CopiedFolder(Folder):
     def seen_as(self, path: str) -> str:
         return self.path + path if any(is_below(path, own) for own in self._folders) else path
 
+    def before_run(self, own: str) -> bytes | None:
+        is_as_copied = self._made.get(own[len(self.path) :]) == version_of(own)
+        return None if is_as_copied else super().before_run(own)
+
     def files_read(self) -> dict[str, bool]:
         return dict.fromkeys(self._read & self.recorder.paths_read.keys(), True)
 

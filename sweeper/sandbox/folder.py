@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from os.path import dirname, isdir, isfile, islink, lexists, relpath
+from pathlib import Path
 
 from sweeper.dependencies.project import ABSENT, shown, tree_digest
 from sweeper.dependencies.recorder import Recorder, is_within_any
@@ -17,6 +18,7 @@ from sweeper.sandbox.outside import OutsideFiles, Writer
 from sweeper.sandbox.overlay import Overlay
 from sweeper.sandbox.tracer import Handler
 from sweeper.store.content import file_digest
+from sweeper.store.files import atomic_write
 
 REWRITTEN = (
     "it reads {name} and then changes it, so every run would start from the copy that is in the "
@@ -36,6 +38,8 @@ class Folder(ABC):
         self.path, self.recorder, self.project = path, recorder, recorder.project
         self.workdir = path + self.project.workdir
         os.makedirs(self.workdir, exist_ok=True)
+        self.given: set[str] = set()
+        """sweeper wrote the run's version of these files."""
 
     @abstractmethod
     def finish(self, modules: Iterable[str]) -> None:
@@ -55,6 +59,24 @@ class Folder(ABC):
     @abstractmethod
     def has_read_back(self, path: str) -> bool:
         """Tells whether the run read a file that it wrote, as it does a download."""
+
+    def give(self, path: str, content: bytes) -> None:
+        """Makes the run find this content at a path. The run depends on the original."""
+        self.recorder.add("files", path, from_workdir=True)
+        os.makedirs(dirname(own := self.path + path), exist_ok=True)
+        with atomic_write(Path(own), durable=False) as file:
+            file.write(content)
+        self.given.add(path)
+
+    def before_run(self, own: str) -> bytes | None:
+        """Returns what a file of the run's held before, or None if the run has not changed it."""
+        if not is_below(own, self.path):
+            return b""
+        with suppress(OSError):
+            now, then = os.stat(own), os.stat(own[len(self.path) :])
+            if (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns):
+                return None
+        return self.project.content(own[len(self.path) :], limit=os.path.getsize(own))
 
     def listed(self) -> frozenset[str]:
         """Returns the folders that the run may have listed."""
@@ -89,7 +111,7 @@ class Folder(ABC):
                     source = dirname(source)
 
     def _refuse_rewritten(self, path: str, own: str) -> None:
-        if (read := self.recorder.digest_read(path)) in (None, ABSENT):
+        if (read := self.recorder.digest_read(path)) in (None, ABSENT) or path in self.given:
             return
         if not isfile(own) or file_digest(own, digest_for(path))[:32] != read:
             name = shown(self.project.name_of(path, from_workdir=False))

@@ -21,7 +21,7 @@ class Sandbox:
     ) -> None:
         """`outside` is the file in which runs claim paths outside the project."""
         self.environment, self._scratch = environment, scratch
-        self._server = ForkServer(_for_runs(environment), scratch)
+        self._server = ForkServer(with_search_paths(environment), scratch)
         self._outside, self._may_trace = OutsideFiles(outside), may_trace
         self.datasets = DatasetsCache()
 
@@ -61,7 +61,7 @@ class Sandbox:
         self.datasets.remove_entries()
 
 
-def _for_runs(environment: Mapping[str, str]) -> dict[str, str]:
+def with_search_paths(environment: Mapping[str, str]) -> dict[str, str]:
     """A program is looked for as in the user's shell, and then in sweeper's own environment."""
     search_paths = {
         "PATH": [*os.get_exec_path(environment), str(Path(sys.executable).parent)],

@@ -20,6 +20,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
+from sweeper.sandbox.hook.sitecustomize import RANK_VARIABLES
 from sweeper.sandbox.syscalls import PR_SET_CHILD_SUBREAPER, PR_SET_PTRACER, prctl, stop_at_paths
 
 
@@ -119,7 +120,10 @@ def probe(channel: Connection) -> None:
     channel.send(os.path.exists("?") and not os.stat("?").st_mode & 0o777)
 
 
-def execute(words: list[str], _: Connection) -> None:
+def execute(words: list[str], variables: dict[str, str], _: Connection) -> None:
+    os.environ.update(variables)
+    # A Python whose rank differs from the command's own was started by a launcher.
+    os.environ["SWEEPER_RANK"] = "/".join(os.environ.get(name, "") for name in RANK_VARIABLES)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
         signal.signal(number, signal.SIG_DFL)
     try:

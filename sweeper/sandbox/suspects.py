@@ -144,7 +144,7 @@ def _possible_checkpoints(folder: Folder) -> Iterator[tuple[str, str]]:
         return [path] * has_told + upwards(dirname(path), was_sought, depth - 1, has_told)
 
     for file, was_sought in read.items():
-        if not _is_source(file) and project.zones.of(file) is not Zone.SHARED:
+        if not (_is_source(file) or file in folder.given or project.zones.of(file) is Zone.SHARED):
             yield from ((file, path) for path in upwards(file, was_sought))
 
 

@@ -17,7 +17,7 @@ def top_points(
 
     The spread starts at the best on `metric`, by which the report chooses.
     """
-    signs = [1 if objective.mode == "max" else -1 for objective in objectives]
+    signs = [objective.sign for objective in objectives]
     merits = {
         number: [sign * value for sign, value in zip(signs, own, strict=True)]
         for number, own in enumerate(values)

@@ -16,6 +16,7 @@ from sweeper.study.consistency import is_among
 from sweeper.study.search_block import Dimension
 
 type Point = dict[str, Any]
+COMBINATIONS_TRIED = 100
 
 
 class Space:
@@ -56,14 +57,22 @@ class Space:
                 own[key] = int(value) if dimension.is_integer else float(value)
         return own
 
-    def extremes(self) -> Iterator[Point]:
-        """Yields points that between them take every choice and both ends of every range."""
-        usual = {key: _ends(dimension)[0] for key, dimension in self.dimensions.items()}
+    def extremes(self) -> Iterator[Iterator[Point]]:
+        """For every choice and both ends of every range, yields points that take that value."""
         for key, dimension in self.dimensions.items():
             for value in _ends(dimension):
-                yield self.point((usual | self._enabling(key) | {key: value}).get)
-        if not usual:
-            yield {}
+                yield self._points_with(self._enabling(key) | {key: value})
+        if not self.dimensions:
+            yield iter([{}])
+
+    def _points_with(self, fixed: Point) -> Iterator[Point]:
+        """The first has the first value of the others, and the rest have random ones."""
+        yield self.point(({key: _ends(own)[0] for key, own in self.dimensions.items()} | fixed).get)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+        for _ in range(COMBINATIONS_TRIED):
+            trial = study.ask()
+            yield self.point(({k: self._suggest(trial, k) for k in self.dimensions} | fixed).get)
 
     def _enabling(self, key: str) -> Point:
         """Finds values of other dimensions under which this one is sampled."""

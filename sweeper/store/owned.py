@@ -61,6 +61,15 @@ class OwnedFolder:
         self._write({"stamp": stamp, "names": placed, "digests": new})
         return placed
 
+    def add(self, draft: Path, names: list[str]) -> None:
+        """Moves files of new names here, and keeps the earlier ones."""
+        listed = self._listed()
+        new = {name: [file_digest(str(draft / name))] for name in names}
+        self._write(listed | {"digests": listed.get("digests", {}) | new})
+        for name in names:
+            (self.path / name).parent.mkdir(exist_ok=True)
+            (draft / name).replace(self.path / name)
+
     def _remove(self, names: list[str]) -> None:
         for path in (self.path / name for name in names):
             path.unlink(missing_ok=True)

@@ -6,11 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, field_validator
 
+from sweeper.store.view import MetricView
 from sweeper.trial import Curve
 
-Status = Literal["done", "diverged", "failed", "pruned"]
+Status = Literal["done", "diverged", "failed", "pruned", "running"]
 FINISHED = ("done", "diverged")
 MOST_VALUES_HELD = 8
 """A curve with more values stays on disk until it is asked for."""
@@ -57,6 +58,9 @@ class Record(BaseModel):
     """It is nested, and has the defaults filled in."""
     command: list[str] = []
     """A script ran with these arguments."""
+    env: dict[str, str] = {}
+    """The study set these variables."""
+    config_file: str | None = None
     code: str = ""
     """This is the digest of the code that it read."""
     inputs: dict[str, str] = {}
@@ -65,12 +69,19 @@ class Record(BaseModel):
     """These runs, itself included, trained as one batched model."""
     accepted_from: str | None = None
     """`--accept-code` took this record from that run, which was made on earlier code."""
+    rerun_at: datetime | None = None
+    """The `--rerun` that started then made it, so it replaces earlier results."""
+    refused: dict[str, str] = {}
+    """These metrics are left out, because this text could not be read as one number."""
     unread: list[str] = []
     """The trainer never looked at these keys of its config dict."""
     held_curve: Curve = Field([], alias="curve")
     """This is all of `curve` or, where `stored_curve` is set, the last value of each metric."""
     stored_curve: tuple[str, int] | None = Field(None, exclude=True)
     """This names the record's file, and how many of its reports count."""
+    view: InstanceOf[MetricView] | None = Field(None, exclude=True)
+    result: dict[str, float] | None = Field(None, exclude=True)
+    """With `view`, these give `curve` and `metrics` as one study reads the reports."""
     error: str | None = None
     """It is one line long."""
     traceback: str | None = None
@@ -82,11 +93,17 @@ class Record(BaseModel):
     @property
     def metrics(self) -> dict[str, float]:
         """Returns the last value reported of each metric. Every run also has `seconds`."""
+        if self.result is not None:
+            return self.result
         reported = {name: value for step in self.held_curve for name, value in step.items()}
         return {"seconds": self.seconds} | reported
 
     @property
     def curve(self) -> Curve:
+        return self.view.curve(self.raw_curve) if self.view else self.raw_curve
+
+    @property
+    def raw_curve(self) -> Curve:
         if self.stored_curve is None:
             return self.held_curve
         file, reports = self.stored_curve
@@ -96,9 +113,15 @@ class Record(BaseModel):
     def reports(self) -> int:
         return self.stored_curve[1] if self.stored_curve else len(self.held_curve)
 
+    def seen_through(self, view: MetricView) -> Record:
+        if not view:
+            return self
+        result = view.result(self.raw_curve if view.selector else self.held_curve, self.seconds)
+        return self.model_copy(update={"view": view, "result": result})
+
     def changed(self, **changes: Any) -> Record:
         """Returns a copy with these changes, which holds its whole curve."""
-        curve = changes.pop("curve") if "curve" in changes else self.curve
+        curve = changes.pop("curve") if "curve" in changes else self.raw_curve
         return self.model_copy(update=changes | {"held_curve": curve, "stored_curve": None})
 
     def stored_in(self, file: str | None) -> Record:
@@ -112,7 +135,7 @@ class Record(BaseModel):
     def pruned_after(self, reports: int) -> Record:
         """Returns the record as it would be had the run been pruned then."""
         seconds = self.seconds * reports / max(self.reports, reports)
-        pruned = self.changed(status="pruned", curve=self.curve[:reports], seconds=seconds)
+        pruned = self.changed(status="pruned", curve=self.raw_curve[:reports], seconds=seconds)
         return pruned.stored_in(self.stored_curve and self.stored_curve[0])
 
 

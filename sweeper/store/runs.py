@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -19,15 +20,19 @@ from sweeper.errors import BadInput
 from sweeper.store.claims import Claims, locked
 from sweeper.store.files import atomic_write, link_or_copy, remove_tree
 from sweeper.store.format1 import concealed_plan, concealed_record
+from sweeper.store.live import CURVE, RECORD, read_curve
 from sweeper.store.manifest import Manifest
 from sweeper.store.plan import Plan, SampledPoints
 from sweeper.store.record import Record
+from sweeper.store.view import MetricView
 from sweeper.study.schema import STORE_FOLDERS
 from sweeper.study.secrets import Secrets
 
 log = logging.getLogger("sweeper")
 RANK = {"failed": 0, "pruned": 1, "diverged": 2, "done": 2}
 INDEX = "run-index"
+REMOVED = "removed.txt"
+"""This file in a run's folder lists what `keep_best` removed."""
 CONTENTS = ".contents"
 """This file in a report's folder lists the files that sweeper wrote there."""
 
@@ -129,6 +134,22 @@ class Store:
         except OSError:  # a folder that is read-only here
             return False
 
+    def announce(self, record: Record) -> None:
+        """Leaves a record for as long as the run is running."""
+        with suppress(OSError):
+            (self.folder(record.run_id) / CURVE).unlink(missing_ok=True)
+            (self.folder(record.run_id) / RECORD).write_bytes(record.model_dump_json().encode())
+
+    def live_record(self, run_id: str) -> Record | None:
+        """Returns what a running run has reported so far."""
+        with suppress(OSError, ValidationError):
+            if self.is_running(run_id):
+                start = Record.model_validate_json((self.folder(run_id) / RECORD).read_bytes())
+                now, curve = datetime.now(UTC), read_curve(self.folder(run_id))
+                seconds = (now - start.finished_at).total_seconds()
+                return start.changed(curve=curve, seconds=seconds, finished_at=now)
+        return None
+
     @contextmanager
     def scratch_folder(self, folder: Path) -> Iterator[None]:
         """Claims a folder for one command's workers, and removes those of killed commands."""
@@ -175,7 +196,8 @@ class Store:
 
     def tidy(self, run_id: str) -> None:
         """Removes what a run that has ended left empty or needs no longer."""
-        self.progress_file(run_id).unlink(missing_ok=True)
+        for name in (self.progress_file(run_id).name, RECORD, CURVE):
+            (self.folder(run_id) / name).unlink(missing_ok=True)
         with suppress(OSError):
             self.files(run_id).rmdir()
         with suppress(OSError):
@@ -212,7 +234,7 @@ class Store:
     def records(self, run_ids: Iterable[str]) -> dict[str, Record]:
         return {run_id: found for run_id in run_ids if (found := self.record(run_id))}
 
-    def records_of(self, plan: Plan) -> dict[str, Record]:
+    def records_of(self, plan: Plan, live: bool = False) -> dict[str, Record]:
         """Returns a plan's records, pruned where, and only where, its own search pruned them."""
         records = {}
         for run_id, record in self.records(plan.run_ids).items():
@@ -222,7 +244,12 @@ class Store:
                 records[run_id] = record
             elif failures := [r for r in self.attempts(run_id) if r.status == "failed"]:
                 records[run_id] = max(failures, key=lambda failure: failure.finished_at)
-        return records
+        for run_id in plan.run_ids if live else ():
+            is_open = run_id not in records or records[run_id].status == "failed"
+            if is_open and (running := self.live_record(run_id)):
+                records[run_id] = running
+        view = MetricView.of(plan.study)
+        return {run_id: record.seen_through(view) for run_id, record in records.items()}
 
     def code(self, digest: str) -> dict[str, str]:
         """For a record in format 1, returns the digest of each source file, if that is known."""

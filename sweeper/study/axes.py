@@ -47,18 +47,12 @@ def axis_values(key: Key, written: Any) -> list[Any]:
         raise key.problem("an axis needs at least one value")
     if not isinstance(values, list):
         raise key.problem(f"an axis is a list, such as [{values}], or {{from:, to:, step:}}")
-    values = all_floats_or_none(values)
     seen = set()
     for value in values:
-        if (spelling := json.dumps(value, sort_keys=True)) in seen:
+        spelling = json.dumps(value, sort_keys=True)
+        if (same := value if type(value) in (int, float) else spelling) in seen:
             raise key.problem(f"{spelling} is listed twice")
-        seen.add(spelling)
-    return values
-
-
-def all_floats_or_none(values: list[Any]) -> list[Any]:
-    if any(type(value) is float for value in values):
-        return [float(value) if type(value) is int else value for value in values]
+        seen.add(same)
     return values
 
 

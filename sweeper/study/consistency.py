@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from sweeper.errors import suggestion
+from sweeper.study.expressions import expression
 from sweeper.study.schema import Study
 
 MAX_RUNS = 1_000_000
@@ -21,12 +22,67 @@ def inconsistencies(study: Study) -> Iterator[Problem]:
     yield from _size(study)
     yield from _exclusions(study)
     yield from _search(study)
+    yield from _expressions(study)
+    yield from _roles(study)
+    yield from _seeds(study)
+    yield from _sources(study)
     swept = [*study.swept, "variant"]
     for index, entry in enumerate(study.report):
+        if (table := entry.table) and isinstance(table.order, list):
+            axes = {**study.grid, "variant": study.all_variants}
+            known = [value for values in axes.values() for value in values]
+            for value in (value for value in table.order if value not in known):
+                hint = suggestion(str(value), map(str, known))
+                yield f"report.{index}.table.order", f"no axis has {value}{hint}"
         for place, key in entry.swept_keys().items():
             if key not in swept:
                 path = ".".join(["report", str(index), *map(str, place)])
                 yield path, f"{key} is not swept{suggestion(key, swept)}"
+
+
+def _expressions(study: Study) -> Iterator[Problem]:
+    groups = (
+        own for axis in study.grid.values() if isinstance(axis, dict) for own in axis.values()
+    )
+    keys = {*study.swept}.union(study.config, *study.all_variants.values(), *groups)
+    for index, text in enumerate(study.require):
+        for name in sorted(expression(text).names - keys):
+            yield f"require.{index}", f"the study does not set {name}{suggestion(name, keys)}"
+    later = set(study.derived)
+    for name, text in study.derived.items():
+        for used in sorted(expression(text).names & later):
+            yield f"derived.{name}", f"uses {used}, which is not derived before it"
+        later.remove(name)
+
+
+def _roles(study: Study) -> Iterator[Problem]:
+    shown = {axis for entry in study.report for axis in entry.swept_keys().values()}
+    for role, axes in {"tasks": study.tasks, "repeats": study.repeats}.items():
+        for axis in (axis for axis in axes or () if axis not in study.grid):
+            yield role, f"{axis} is no grid axis{suggestion(axis, study.grid)}"
+    for axis in study.repeats or ():
+        if axis in {*shown, *(study.tasks or ())}:
+            yield "repeats", f"{axis} is averaged over, so it cannot be a task or in a report entry"
+        if study.search:
+            yield "repeats", f"a search cannot average over {axis}; list it under tasks"
+
+
+def _seeds(study: Study) -> Iterator[Problem]:
+    if study.min_seeds is not None and not 2 <= study.min_seeds <= len(study.seeds):
+        yield "seeds", "write a range of seeds as {min: 3, max: 20}"
+    elif study.min_seeds and (study.search or study.repeat_axes):
+        yield "seeds", "must be a count or a list in a search, or where folds are averaged"
+
+
+def _sources(study: Study) -> Iterator[Problem]:
+    if study.metrics_from and not study.command:
+        yield "metrics_from", "is for a command; a function calls trial.report"
+    for pattern in study.metrics_from:
+        if not pattern or pattern.startswith(("/", "~")) or "{" in pattern.removeprefix("{dir}/"):
+            yield "metrics_from", f"{pattern!r} must be a relative path; use * for what varies"
+    for name, value in study.env.items():
+        if not name or "=" in name or "\0" in name + value:
+            yield f"env.{name}", "cannot be an environment variable"
 
 
 def _size(study: Study) -> Iterator[Problem]:

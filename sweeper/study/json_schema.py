@@ -16,9 +16,12 @@ def study_schema() -> dict[str, Any]:
         own = {key: field.pop(key) for key in list(field) if key not in ("description", "default")}
         field["anyOf"] = [own, *others]
 
-    widen(fields["seeds"], {"type": "integer", "minimum": 1}, span)
+    widen(fields["seeds"], {"type": "integer", "minimum": 1}, span, {"required": ["min", "max"]})
     widen(fields["grid"]["additionalProperties"], span, {"type": "object"})
     widen(fields["report"]["items"], text)
+    for name in ("metrics_from", "require", "tasks", "repeats", "patterns"):
+        widen(fields[name], text)
+    widen(fields["env"]["additionalProperties"], {"type": ["number", "boolean"]})
     widen(fields["command"], {"type": "array"})
     widen(fields["variants"]["additionalProperties"], {"type": "null"})
     widen(
@@ -34,7 +37,7 @@ def study_schema() -> dict[str, Any]:
     for name in ("grid", "variants", "search", "ablation"):
         widen(fields[name], {"type": "null"})
     # Any file may be one layer of several, so none has to be complete.
-    for block in (schema, blocks["Search"], blocks["Ablation"], blocks["Objective"]):
+    for block in (schema, blocks["Search"], blocks["Ablation"], blocks["Metric"]):
         block.pop("required", None)
     fields["extends"] = {"type": ["string", "array"], "description": "Studies to start from."}
     fields["profiles"] = {"type": "object", "additionalProperties": {"$ref": "#"}}

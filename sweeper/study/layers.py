@@ -3,14 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
-from sweeper.study.axes import all_floats_or_none, axis_values, holds_axes, is_range
+from sweeper.study.axes import axis_values, holds_axes, is_range
 from sweeper.study.search_block import Dimension
 from sweeper.study.settings import is_section, overridden, prefixes
 from sweeper.study.yaml_text import Key
 
 type Layer = dict[Any, Any]
 MAX_SEEDS = 100_000
-MERGED_BLOCKS = ("metric", "resources", "search", "ablation", "checkpoints", "confirm")
+MERGED_BLOCKS: tuple[str, ...] = (
+    "metric",
+    "resources",
+    "search",
+    "ablation",
+    "checkpoints",
+    "confirm",
+)
+MERGED_BLOCKS += ("env", "derived", "style", "labels")
 """A later layer changes these blocks key by key. Lists and all else are replaced whole."""
 
 
@@ -20,7 +28,10 @@ def normalised(written: Layer) -> Layer:
     for key, value in written.items():
         block, dot, rest = key.partition(".")
         if dot:
-            key, value = Key(block, key.origin), {Key(rest, key.origin): value}
+            parts = rest.split(".", 1) if block in ("metric", "style") else [rest]
+            for part in reversed(parts):
+                value = {Key(part, key.origin): value}
+            key = Key(block, key.origin)
         if key in _READERS:
             value = _READERS[key](key, value)
         elif key in ("search", "ablation") and isinstance(value, dict):
@@ -118,14 +129,16 @@ def _space(key: Key, written: Any) -> Layer:
             raise name.problem("a dimension is {low: ..., high: ...} or a list of choices")
         return True
 
-    space = _dotted(key, written, nests)
-    return {
-        name: all_floats_or_none(value) if isinstance(value, list) else value
-        for name, value in space.items()
-    }
+    return _dotted(key, written, nests)
 
 
-def _seeds(key: Key, written: Any) -> list[int]:
+def _seeds(key: Key, written: Any) -> list[int] | dict[str, int]:
+    if isinstance(written, dict) and written.keys() & {"min", "max"}:
+        least, most = written.get("min"), written.get("max")
+        if not (len(written) == 2 and type(least) is type(most) is int and 2 <= least <= most):
+            raise key.problem("needs whole numbers with 2 ≤ min ≤ max, as in {min: 3, max: 20}")
+        _seeds(key, most)
+        return written
     if type(written) is int:
         if not 1 <= written <= MAX_SEEDS:
             raise key.problem(f"must be between 1 and {MAX_SEEDS:,}, or a list such as [{written}]")
@@ -145,6 +158,10 @@ def _profiles(key: Key, written: Any) -> Layer:
     return {Key(name, name.origin): normalised(_mapping(name, value)) for name, value in profiles}
 
 
+def _listed(key: Key, written: Any) -> Any:
+    return [written] if isinstance(written, str) else written
+
+
 def _or_removal(read: Callable[[Key, Any], Any]) -> Callable[[Key, Any], Any]:
     return lambda key, written: None if written is None else read(key, written)
 
@@ -159,4 +176,5 @@ _READERS: dict[str, Callable[[Key, Any], Any]] = {
     "exclude": _list_of_settings,
     "seeds": _seeds,
     "profiles": _profiles,
+    **dict.fromkeys(("metrics_from", "require", "tasks", "repeats", "patterns"), _listed),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from sweeper.study.settings import is_within, prefixes
 from sweeper.study.yaml_text import Key, Origin, parse_yaml, read_yaml
 
 type StudySource = Path | Mapping[str, Any]
+type HasGpu = Callable[[bool], bool]
+"""It is told whether the GPU is for a script."""
 FILE_KEYS = ("extends", "profiles", "default_profile")
 
 
@@ -52,7 +55,7 @@ def load_study(
     source: StudySource,
     profile: str | None = None,
     overrides: Sequence[str] = (),
-    has_gpu: Callable[[], bool] = lambda: False,
+    has_gpu: HasGpu = lambda for_script: False,
 ) -> LoadedStudy:
     secrets = Secrets()
     try:
@@ -66,7 +69,7 @@ def _load(
     source: StudySource,
     profile: str | None,
     overrides: Sequence[str],
-    has_gpu: Callable[[], bool],
+    has_gpu: HasGpu,
     secrets: Secrets,
 ) -> LoadedStudy:
     file = source if isinstance(source, Path) else None
@@ -75,7 +78,7 @@ def _load(
     changes = [_override(option) for option in overrides]
 
     profiles = layer.get("profiles") or {}
-    chosen = profile or _default_profile(layer, has_gpu)
+    chosen = profile or _default_profile(layer, changes, has_gpu)
     if chosen is not None:
         if chosen not in profiles:
             raise BadInput(f"{top.source} has no profile {chosen}{suggestion(chosen, profiles)}")
@@ -86,9 +89,9 @@ def _load(
         layer = merged(layer, change)
 
     origins = _origins(layer, top)
-    given = {k: v for k, v in _plain(layer).items() if k not in FILE_KEYS and v is not None}
+    given = {k: v for k, v in plain(layer).items() if k not in FILE_KEYS and v is not None}
     given = secrets.conceal_study(given)
-    secrets.conceal(_plain(changes))  # a later --set may have overruled one
+    secrets.conceal(plain(changes))  # a later --set may have overruled one
     study = _validated({"name": file.stem if file else "unnamed"} | given, origins)
     for path, text in chain(_overruled(changes, study), inconsistencies(study)):
         raise _problem(origins, path, text)
@@ -143,14 +146,16 @@ def _overruled(changes: list[Layer], study: Study) -> Iterator[tuple[str, str]]:
             yield f"config.{key}", f"is swept; to fix it, --set '{block}.{key}=[VALUE]'"
 
 
-def _default_profile(layer: Layer, has_gpu: Callable[[], bool]) -> str | None:
+def _default_profile(layer: Layer, changes: list[Layer], has_gpu: HasGpu) -> str | None:
     key = next((key for key in layer if key == "default_profile"), None)
     if key is None or (choice := layer[key]) is None:
         return None
     if isinstance(choice, dict):
         if set(choice) != {"gpu", "cpu"}:
             raise key.problem("is one name, or {gpu: NAME, cpu: NAME}")
-        choice = choice["gpu" if has_gpu() else "cpu"]
+        asked = reduce(merged, changes, layer)
+        is_declined = isinstance(own := asked.get("resources"), dict) and own.get("gpus") == 0
+        choice = choice["cpu" if is_declined or not has_gpu(bool(asked.get("command"))) else "gpu"]
     if str(choice) not in (profiles := layer.get("profiles") or {}):
         raise key.problem(f"there is no profile {choice}{suggestion(str(choice), profiles)}")
     return str(choice)
@@ -218,10 +223,11 @@ def _keyed(value: Any, origin: Origin) -> Any:
     raise BadInput(f"{origin}: {value!r:.60} is not a value that a study file could hold")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Drops the origins of the keys."""
     if isinstance(value, dict):
-        return {_plain_key(key): _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+        return {_plain_key(key): plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list) else value
 
 
 def _plain_key(key: Key) -> Any:

@@ -1,6 +1,6 @@
 """These are the entries of a study's `report` list. An axis is a grid axis's name, or `variant`."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -60,15 +60,44 @@ class Published(Section):
     """They are keyed by row label, then by column label if the table has `columns`."""
 
 
+class TableMetric(Section):
+    name: str
+    mode: Literal["max", "min"] | None = None
+    """Without a direction, only the study's own metric has a best."""
+    percent: bool | None = None
+    digits: int | None = Field(default=None, ge=0, le=12)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
 class Table(MetricEntry):
     """Every other axis becomes more rows."""
 
-    rows: str
+    rows: str | None = None
     columns: str | None = None
+    metrics: list[TableMetric] = []
+    """Each of these gets columns of its own, in place of `metric`."""
+    percent: bool = False
+    """Fractions are shown times 100."""
+    digits: int | None = Field(default=None, ge=0, le=12)
+    """This many decimals are shown. By default the spread decides."""
+    order: Literal["best"] | list[Any] = []
+    """Rows are sorted best first, or these values of `rows` and `columns` come first."""
+    means: bool = True
+    """A table across tasks ends with each row's mean and mean rank."""
+    second: bool = True
+    """The second best is underlined."""
     published: Published | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.metrics and self.metric:
+            raise ValueError("give metric or metrics, not both")
+        if self.published and (self.rows is None or len(self.metrics) > 1):
+            raise ValueError("a table with published figures needs rows, and has one metric")
         for row, figures in (self.published.figures if self.published else {}).items():
             if isinstance(figures, dict) != (self.columns is not None):
                 wanted = "a figure for each column label" if self.columns else "one figure"
@@ -91,6 +120,17 @@ class RunFigure(Entry):
 
     def axes(self) -> dict[tuple[str, ...], str]:
         return {("where", axis): axis for axis in self.where}
+
+
+class Style(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    labels: dict[str, str] = {}
+    """These are the display names of keys, metrics, variants and values."""
+    captions: bool = True
+    """Off leaves a bare LaTeX tabular, and figures without their notes."""
+    stamps: bool = True
+    """Off leaves out the line that names the study. Warnings stay."""
 
 
 class ReportEntry(Section):

@@ -37,6 +37,8 @@ def resolved_yaml(study: Study, loaded: LoadedStudy, folder: Path) -> str:
     for axis, values in study.grid.items():
         if isinstance(values, dict):
             written["grid"][axis] = {"groups": values}
+    if written.pop("min_seeds", None):
+        written["seeds"] = {"min": study.min_seeds, "max": len(study.seeds)}
     written["workdir"] = moved(loaded.workdir)
     file, _, function = study.trainer_name.rpartition(":")
     if study.trainer and file.endswith(".py"):
@@ -46,4 +48,10 @@ def resolved_yaml(study: Study, loaded: LoadedStudy, folder: Path) -> str:
     if loaded.profile:  # so that its figures still say which profile they show
         profile = f"{loaded.profile}-modified" if loaded.overrides else loaded.profile
         written |= {"default_profile": profile, "profiles": {profile: {}}}
-    return yaml.dump(written, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return study_yaml(written)
+
+
+def study_yaml(study: dict[str, Any], flow: bool | None = False, width: float = 100) -> str:
+    """With `flow` None, the innermost lists and blocks stand on one line."""
+    style: Any = {"sort_keys": False, "allow_unicode": True, "default_flow_style": flow}
+    return yaml.dump(study, Dumper=_Dumper, width=width, **style)

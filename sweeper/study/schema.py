@@ -3,15 +3,21 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from sweeper.study.duration import Seconds
-from sweeper.study.report_block import ReportEntry
-from sweeper.study.search_block import Objective, Search
+from sweeper.study.expressions import checked
+from sweeper.study.report_block import ReportEntry, Style
+from sweeper.study.search_block import Metric, Objective, Search
 from sweeper.study.section import Section
 
 Settings = dict[str, Any]
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+Formula = Annotated[str, AfterValidator(checked)]
+Variable = Annotated[Text, BeforeValidator(lambda v: str(v).lower() if type(v) is bool else v)]
+PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.-]*)\}")
+FROM_TRIAL = ("seed", "device", "dir", "cpus")
 STORE_FOLDERS = ("runs", "plans", "searches", "code", "stages", "outputs")
 
 
@@ -82,6 +88,12 @@ class Study(Section):
     """A program and its arguments, with `{key}` for a config value, can replace the trainer."""
     patterns: list[str] = []
     """The named groups of these regular expressions read metrics. The default is JSON lines."""
+    metrics_from: list[str] = []
+    """A command's metrics are read from these files: CSV, JSON, JSON lines or TensorBoard."""
+    config_file: str | None = None
+    """Each run finds this YAML, JSON or TOML file with its config merged in."""
+    env: dict[str, Variable] = {}
+    """Runs get these environment variables, with `{key}` for a config value."""
     workdir: str = "."
     """Relative paths start here, and trainers run here. It is relative to the study file."""
     config: Settings = {}
@@ -89,12 +101,28 @@ class Study(Section):
     """Each axis is a config key with its values, or a name with labelled groups of settings."""
     exclude: list[Settings] = []
     """These combinations are left out. Each maps axes, or `variant`, to one or more values."""
+    require: list[Formula] = []
+    """Only the configs for which these expressions hold are trained."""
     variants: dict[str, Settings] = {}
     ablation: Ablation | None = None
     baseline: Text | None = None
     search: Search | None = None
     seeds: list[int] = [0]
-    metric: Objective
+    min_seeds: SkipJsonSchema[int | None] = None
+    """Every cell gets this many of the seeds, and more while an answer is open."""
+    metric: Metric
+    step: str | None = None
+    """This metric measures progress. Reports with one value of it are one row of the curve."""
+    derived: dict[str, Formula] = {}
+    """These metrics are computed from others."""
+    tasks: list[str] | None = None
+    """These axes are separate problems. The default is an axis named `dataset` or `task`."""
+    repeats: list[str] | None = None
+    """These axes are averaged over. The default is an axis named `fold`."""
+    early_stopping: bool = False
+    """A run that stops far short of the others counts like any other."""
+    keep_best: int | None = Field(default=None, ge=1, strict=True)
+    """When the study has finished, all but this many cells lose their files of over 10 MB."""
     resources: Resources = Resources()
     timeout: Seconds | None = None
     """One attempt at a run may take at most this long."""
@@ -113,6 +141,7 @@ class Study(Section):
     """This keeps one process for each worker, so that the trainer's modules are imported once."""
     report: list[ReportEntry] = []
     """By default the report shows what suits the study."""
+    style: Style = Style()
 
     @field_validator("name")
     @classmethod
@@ -123,6 +152,21 @@ class Study(Section):
                 f"leading dot, other than {', '.join(STORE_FOLDERS)}"
             )
         return name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _range_of_seeds(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(span := given.get("seeds"), dict):
+            return given | {"seeds": list(range(span["max"])), "min_seeds": span["min"]}
+        return given
+
+    @property
+    def looks(self) -> tuple[int, ...]:
+        """Lists the numbers of seeds after which a cell is judged. They double."""
+        looks, most = [self.min_seeds or len(self.seeds)], len(self.seeds)
+        while looks[-1] < most:
+            looks.append(2 * looks[-1] if 2.5 * looks[-1] < most else most)
+        return tuple(looks)
 
     @property
     def trainer_name(self) -> str:
@@ -155,4 +199,29 @@ class Study(Section):
     @property
     def objectives(self) -> list[Objective]:
         """Returns what a search optimises."""
-        return (self.search and self.search.objectives) or [self.metric]
+        return (self.search and self.search.objectives) or [self.metric.objective]
+
+    @property
+    def repeat_axes(self) -> list[str]:
+        if self.repeats is not None:
+            return self.repeats
+        return [] if self.search else self._axes_named("fold")
+
+    @property
+    def task_axes(self) -> list[str]:
+        """Each fold has a search of its own, so there it is a task."""
+        if self.tasks is not None:
+            return self.tasks
+        return self._axes_named("dataset", "task", *["fold"] * bool(self.search))
+
+    @property
+    def passes_seed(self) -> bool:
+        """Tells whether a run can know its seed, which a script learns only through `{seed}`."""
+        given = [self.command, self.env, self.config, self.all_variants, self.grid]
+        return self.command is None or "{seed}" in repr(given)
+
+    def _axes_named(self, *names: str) -> list[str]:
+        """An axis that the study gives another role, or shows in its report, is left out."""
+        taken = {axis for entry in self.report for axis in entry.swept_keys().values()}
+        taken |= {*(self.tasks or ()), *(self.repeats or ())}
+        return [a for a in self.grid if a.rpartition(".")[2].lower() in names and a not in taken]

@@ -64,6 +64,25 @@ class Objective(Section):
     def direction(self) -> Literal["maximize", "minimize"]:
         return "maximize" if self.mode == "max" else "minimize"
 
+    @property
+    def sign(self) -> int:
+        return 1 if self.mode == "max" else -1
+
+
+class Metric(Objective):
+    at: Literal["last", "best"] | Objective = "last"
+    """A run's result is its last value, its best, or its value where another metric is best."""
+    margin: float | None = Field(default=None, ge=0)
+    """A cell within this of the best is as good. The default is 1% of the best mean."""
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(name=self.name, mode=self.mode)
+
+    @property
+    def selector(self) -> Objective | None:
+        return None if self.at == "last" else self.objective if self.at == "best" else self.at
+
 
 class Confirm(Section):
     top: int = Field(default=3, ge=1)

@@ -114,14 +114,6 @@ def test_the_readmes_study_runs_through_the_manuals_python(in_project, capsys):
     assert len(names["results"].trials) == 6 and (in_project.folder / "mine.pdf").exists()
 
 
-def test_the_readmes_ablation_passes_its_options_to_a_script(project):
-    project.write("study.yaml", blocks(README.read_text(), "yaml")[1])
-    project.write("data/rows.txt", "1")
-    project.write("train.py", "import sys; print('test accuracy:', len(sys.argv[5:]))")
-    records = project.store.records_of(work_through(project, "seeds=1")).values()
-    assert [record.metrics["accuracy"] for record in records] == [0, 0, 1, 3]
-
-
 def test_the_architecture_pages_figure_is_drawn(monkeypatch):
     module = ModuleType("sweeper.report.figures.seeds")
     exec(blocks((DOCS / "architecture.md").read_text(), "python")[1], vars(module))

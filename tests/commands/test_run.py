@@ -67,7 +67,7 @@ def test_a_study_runs_only_what_is_new_and_every_command_reads_it(project):
     [
         ("gird: {}", "study.yaml:3: gird: unknown key; did you mean grid?"),
         ("resources: {gpus: 64}", "study.yaml:3: resources.gpus: a run asks for 1 CPU and 64 GPUs"),
-        ("report: [table]", "study.yaml:3: report.0.table.rows: is required"),
+        ("report: [line]", "study.yaml:3: report.0.line.x: is required"),
         ("resources: {cpus: 9999}", "a run asks for 9999 CPUs and"),
     ],
 )

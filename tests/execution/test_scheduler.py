@@ -66,7 +66,7 @@ def test_failed_runs_are_tried_again_after_those_never_tried(project):
 
 def test_runs_share_a_gpu_by_measured_memory_and_out_of_memory_is_retried_alone(project):
     project.trainer()
-    project.study("grid: {x: [1, 2, 3]}")
+    project.study("grid: {x: {from: 1, to: 9}}")
     with project.sweep() as sweep:
         scheduler = scheduler_of(sweep, Node(cpus=8, gpus=1))
         first = scheduler.next_job()
@@ -75,6 +75,7 @@ def test_runs_share_a_gpu_by_measured_memory_and_out_of_memory_is_retried_alone(
         full = "OutOfMemoryError: CUDA out of memory"
         scheduler.finished(crowded, outcome(crowded, project.store, full))
         alone = scheduler.next_job()
+        assert scheduler.next_job() is None  # or it would take the room that the retry waits for
         scheduler.finished(alone, outcome(alone, project.store, full))
         last = scheduler.next_job()
     assert [job.gpus for job in (first, crowded, alone, last)] == [1, 0.3333, 1, 0.3333]

@@ -120,7 +120,8 @@ DIVERGING = (
                 os._exit(1)
             for config, trial in zip(configs, trials):
                 with suppress(*CAUGHT):
-                    trial.report(loss=float("nan") if (config["x"], step) == (1, 1) else 0)""",
+                    for loss in [float("nan")] * 20 if (config["x"], step) == (1, 1) else [0]:
+                        trial.report(loss=loss)""",
     ).replace(
         "for trial in trials:", "for trial in [trial for trial in trials if not trial.ended]:"
     )

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeper import BadInput
-from sweeper.program.metric_lines import metrics_in
+from sweeper.program.metric_lines import LineReader
 from tests.project import NOTING
 from tests.without_ray import work_through
 
@@ -40,7 +40,7 @@ def test_a_command_gets_its_values_as_text_with_no_shell_between(project):
 @pytest.mark.parametrize("group", ["[0-9.]+", r"\d+(\.\d+)?", r"\S+"])
 @pytest.mark.parametrize("number", ["1.669e+38", "-0.5", "inf", "nan", "7"])
 def test_a_pattern_reads_the_whole_number_however_its_group_is_written(group, number):
-    found = metrics_in(f"val rmse: {number}, so far.", [f"rmse: (?P<rmse>{group})"])
+    found = LineReader([f"rmse: (?P<rmse>{group})"]).read(f"val rmse: {number}, so far.")
     assert repr(found) == repr({"rmse": float(number)})
 
 

@@ -40,7 +40,7 @@ def test_a_tie_on_few_seeds_says_how_little_it_means(seeds, power):
         variants=VARIANTS,
         seeds=seeds,
     )
-    assert list(results.summary.tied_with_best) == [False, True]
+    assert list(results.summary.unresolved) == [False, True]
     notes = [" ".join(table.notes) for table in results.tables().values()]
     for text in (said(results), *notes):
         assert f"has {power} power" in text if power else "the test has" not in text
@@ -92,7 +92,7 @@ def test_a_lead_that_never_varies_is_not_said_to_beat_noise(third):
     variants = {name: {"v": v} for v, name in enumerate("abc"[: len(values)])}
     text = said(make(lambda config, seed: values[config["v"]][seed], variants=variants, seeds=2))
     assert "1 cell is the same on every seed, so it was not tested against noise: a." in text
-    assert "doubt its p" in text and "more than seed noise" not in text
+    assert "no noise to test it against" in text and "more than seed noise" not in text
 
 
 def test_a_confirmation_that_lost_a_seed_is_not_to_be_quoted():

@@ -77,8 +77,8 @@ def test_a_misspelt_metric_names_the_nearest():
 
 def test_ties_and_the_edge_are_said():
     results = cells([1, 2, 3.1], [10, 12, 11], [11, 11, 12])
-    assert list(results.summary.tied_with_best) == [False, True, False]
-    assert "1 other cell may be as good: x = 1" in said(results)
+    assert list(results.summary.unresolved) == [False, True, False]
+    assert "too few seeds to tell it from 1 cell: x = 1" in said(results)
     assert "on the grid's edge in x" in said(results)
 
 

@@ -182,7 +182,7 @@ def test_nested_conditions_and_choices_in_another_spelling(project):
           trials: 1
     """)
     (point,) = draws(work_through(project))
-    assert repr(point["x"]) == "0.0" and 0.1 <= point["damp"] <= 0.9
+    assert repr(point["x"]) == "0" and 0.1 <= point["damp"] <= 0.9
 
 
 def test_a_draw_that_the_config_refuses_is_replaced(project):

@@ -20,11 +20,13 @@ def unpack(name, project):
 
 
 def rounded(project, table, name):
-    """An interval's last digits depend on the order of the sums."""
-    return [
-        {key: f"{float(text):.12g}" if "ci_" in key and text else text for key, text in row.items()}
-        for row in project.table(table, f"results/{name}")
-    ]
+    """An interval's last digits depend on the order of the sums. Ties are now of two kinds."""
+    rows = project.table(table, f"results/{name}")
+    for row in rows:
+        row |= {k: f"{float(v):.12g}" for k, v in row.items() if v and ("ci_" in k or k == "x")}
+        for mark in ("tied_with_best", "unresolved"):
+            row.pop(mark, None)
+    return rows
 
 
 @pytest.fixture

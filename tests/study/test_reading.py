@@ -25,7 +25,7 @@ seeded = settings(derandomize=True, max_examples=100, deadline=None, database=No
 
 
 def loaded(project, text, profile=None, overrides=(), gpu=False):
-    return load_study(project.study(text), profile, overrides, lambda: gpu)
+    return load_study(project.study(text), profile, overrides, lambda _: gpu)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_file_means_the_same_however_it_is_saved(project, content):
     (path := project.folder / "study.yaml").write_bytes(content)
     study = load_study(path).study
     assert study.config == {"name": "café", "optim.lr": 0.0001}
-    assert repr(study.grid) == "{'x': [0.3, 1000.0]}"
+    assert repr(study.grid) == "{'x': [0.3, 1000]}"
 
 
 @pytest.mark.parametrize(

@@ -76,13 +76,32 @@ def _read_image(path: Path, side: int, channels: int) -> np.ndarray:
     try:
         with Image.open(path) as file:
             file.draft(None, (2 * side, 2 * side))  # a large JPEG decodes faster at a lower scale
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith("I;16"):  # converting would clip these rather than scale them
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = _opaque(_in_eight_bits(ImageOps.exif_transpose(file)))
             image = image.convert("RGB" if channels == 3 else "L")
     except Exception as error:  # each format's decoder has errors of its own
         raise DatasetError(f"cannot read the image {path} ({error})") from error
     return np.atleast_3d(np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)))
+
+
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """Scales deeper pixels, which Pillow would clip. Floats beyond 0 to 1 fill the range."""
+    if image.mode[0] not in "IF":
+        return image
+    pixels = np.nan_to_num(np.asarray(image, dtype=np.float64), posinf=0, neginf=0)
+    low, high = min(pixels.min(), 0), pixels.max()
+    scales = [65535] if ";16" in image.mode else [255, 65535] if image.mode == "I" else [1, 255]
+    top = next((scale for scale in scales if high <= scale and not low), high)
+    return Image.fromarray(((pixels - low) * 255 / ((top - low) or 1)).round().astype(np.uint8))
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """Puts a transparent picture on white, or on black if it is so light that it would vanish."""
+    if not image.has_transparency_data:
+        return image
+    image = image.convert("RGBA")
+    seen = np.asarray(image.convert("L"))[np.asarray(image.getchannel("A")) > 0]
+    background = "black" if seen.size and seen.min() > 200 else "white"
+    return Image.alpha_composite(Image.new("RGBA", image.size, background), image)
 
 
 def _images_under(folder: str, prefix: str = "") -> Iterator[str]:

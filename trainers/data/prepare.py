@@ -20,7 +20,7 @@ from sweeper.store.files import atomic_write
 from trainers.data.dataset import Dataset, DatasetError, Split
 from trainers.data.folders import prepared_file
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever the same files and settings would be prepared differently."""
 
 

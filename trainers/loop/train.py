@@ -111,3 +111,6 @@ class Training:
                 row["loss"] = math.nan
             with suppress(RunEnded):
                 trial.report(iteration=iteration, **row)
+            # Nothing here skips a step, so weights that are not finite stay so.
+            if not all(math.isfinite(row[name]) for name in row if name.endswith("loss")):
+                trial.ended = "diverged"

@@ -81,7 +81,7 @@ class JobSearcher(tune.search.Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         placement = self.scheduler.placement
-        if len(self.jobs) >= self._slots() + QUEUED_AHEAD:
+        if len(self.jobs) >= self._slots() + QUEUED_AHEAD * (not placement.is_measuring):
             return None
         if (job := self.scheduler.next_job()) is None:
             return self.FINISHED if self.scheduler.is_over else None
@@ -121,7 +121,7 @@ class JobSearcher(tune.search.Searcher):
         now, placement = time.monotonic(), self.scheduler.placement
         if now > self._looked + 2:
             self._nodes, self._dead, self._looked = cluster_nodes(), dead_nodes(), now
-        if fitting := slots(self._nodes, placement.cpus, placement.gpus):
+        if fitting := slots(self._nodes, placement.cpus, self.scheduler.gpus):
             self._last_fitted = now
         elif now > self._last_fitted + SECONDS_TO_WAIT_FOR_NODES:
             raise Stopped("No node that can take a run has been alive for ten minutes.")

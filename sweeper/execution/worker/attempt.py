@@ -6,13 +6,15 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.connection import wait
 from typing import Any
 
 from sweeper.execution.job import Job, Launch
+from sweeper.execution.worker.environment import launcher_port
 from sweeper.execution.worker.output import Output
+from sweeper.execution.worker.script import ScriptMonitor
 from sweeper.execution.worker.training import (
     HARD_TIMEOUT_GRACE,
     Request,
@@ -20,14 +22,15 @@ from sweeper.execution.worker.training import (
     timeout_message,
     train_requests,
 )
-from sweeper.program.command import ENDED, FROM_TRIAL, STARTED
+from sweeper.program.script_metrics import ENDED, STARTED
 from sweeper.sandbox.folder import Folder
 from sweeper.sandbox.process import Process
-from sweeper.sandbox.sandbox import Sandbox
+from sweeper.sandbox.sandbox import Sandbox, with_search_paths
 from sweeper.sandbox.server import execute
 from sweeper.store.manifest import Manifest
 from sweeper.store.runs import Store
-from sweeper.trial import Curve, RunEnded, Trial
+from sweeper.study.schema import FROM_TRIAL
+from sweeper.trial import Curve, Trial
 
 SECONDS_TO_FLUSH = 1
 """After a script has exited, a `tee` or the like gets this long to pass on its last lines."""
@@ -75,40 +78,37 @@ class Attempt:
         """This holds the process if it is to train the next job too."""
 
     def run_script(self, sandbox: Sandbox, trial: Trial) -> Result:
-        command, launch = self.launch.program.command, self.launch
-        assert command
-        config = launch.secrets.reveal(self.job.runs[0].resolved.config)
-        words = command.line(config, **{name: getattr(trial, name) for name in FROM_TRIAL})
-        trial.should_prune = lambda curve: self._should_prune(curve[-1:])
+        launch, program = self.launch, self.launch.program
+        assert program.command
+        config, reveal = (
+            launch.secrets.reveal(self.job.runs[0].resolved.config),
+            launch.secrets.reveal,
+        )
+        words = program.command_line(config, **from_trial(trial))
+        variables = launcher_port() | reveal(program.environment(config, **from_trial(trial)))
+        if variables.keys() & {"PATH", "PYTHONPATH"}:
+            variables = with_search_paths({**sandbox.environment, **variables})
+        monitor = ScriptMonitor(program.command, self.folder, trial.dir, self._should_prune)
 
-        def on_line(line: str) -> None:
-            with suppress(RunEnded):
-                command.report(line, trial)
-
-        output, began = Output(self._log, launch.secrets, on_line), time.monotonic()
+        output, began = Output(self._log, launch.secrets, monitor.on_line), time.monotonic()
         output.write("", " ".join([STARTED, *shlex.join(words).splitlines()]))
-        running = self._start(sandbox, partial(execute, launch.secrets.reveal(words)), [])
+        running = self._start(sandbox, partial(execute, reveal(words), variables), [])
         process, deadline = running.process, began + (launch.timeout or 1e9)
         try:
-            while not trial.ended and self._wait(running, output, deadline) == running.pipe:
-                pass
+            while not monitor.has_ended and time.monotonic() < deadline:
+                if self._wait(running, output, min(deadline, monitor.next_read)) is process.control:
+                    break
+                monitor.read_files()
             code = process.wait() if process.control.poll() else None
             seconds, flushed = time.monotonic() - began, time.monotonic() + SECONDS_TO_FLUSH
             while code is not None and self._is_open and time.monotonic() < flushed:
                 self._wait(running, output, flushed)
         finally:
             self._end(running, output)
-        result = Result(trials=[trial], seconds=seconds)
         if code == 0:
             output.write(ENDED)
-        if code is None and launch.timeout:
-            result.error = f"TimedOut: {timeout_message(launch.timeout)}"
-        elif code or not trial.curve:
-            result.error = f"CommandFailed: {command.problem(code or 0, words, output.tail)}"
-        if result.error:
-            result.traceback = "\n".join([result.error, "Its last lines:", *output.tail])
         output.close()
-        return result
+        return replace(monitor.result(code, launch.timeout, words, output.tail), seconds=seconds)
 
     def run_function(
         self, sandbox: Sandbox, request: Request, preload: list[str], kept: Running | None
@@ -232,3 +232,7 @@ class Attempt:
         os.close(running.pipe)
         if tracer := running.process.tracer:
             tracer.finish()
+
+
+def from_trial(trial: Trial) -> dict[str, object]:
+    return {name: getattr(trial, name) for name in FROM_TRIAL}

@@ -3,6 +3,7 @@
 import uuid
 import zipfile
 from contextlib import suppress
+from tempfile import TemporaryFile
 from typing import Any
 
 from sweeper.study.schema import Checkpoints
@@ -34,9 +35,17 @@ class CheckpointFolder:
         partial = f"{self.path}/.{uuid.uuid4().hex}.partial"
         try:
             self._create()
-            with self.files.open_output_stream(partial) as file:
-                torch.save(state | {"format": FORMAT}, file)
-            self.files.move(partial, f"{self.path}/{name}")
+            if isinstance(self.files, self._fs.LocalFileSystem):
+                with self.files.open_output_stream(partial) as file:
+                    torch.save(state | {"format": FORMAT}, file)
+                self.files.move(partial, f"{self.path}/{name}")
+                return
+            # An object appears only when its upload is complete, and S3 cannot move over 5 GiB.
+            with TemporaryFile() as whole:
+                torch.save(state | {"format": FORMAT}, whole)
+                whole.seek(0)
+                with self.files.open_output_stream(f"{self.path}/{name}") as file:
+                    file.upload(whole)
         except (OSError, RuntimeError) as error:
             print(f"sweeper: no checkpoint could be written to {self.path}: {error}")
             with suppress(OSError):

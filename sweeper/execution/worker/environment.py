@@ -4,6 +4,7 @@ import gc
 import os
 import platform
 import re
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -25,6 +26,12 @@ def run_environment(
     devices = given if gpus else dict.fromkeys(GPU_VARIABLES[:2], "")
     threads = dict.fromkeys(THREAD_VARIABLES, str(cpus))
     return (nodes if on_cluster else {}) | drivers | devices | threads
+
+
+def launcher_port() -> dict[str, str]:
+    """Gives torchrun a free port, since all runs might take its default."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return {"PET_MASTER_PORT": str(server.getsockname()[1])}
 
 
 def gpu_use() -> tuple[str, float | None]:

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from sweeper.program.command import LEFT_OUT
+from sweeper.program.script_metrics import LEFT_OUT
 from sweeper.study.secrets import Secrets
+from sweeper.text import as_displayed
 
 LONGEST_LINE = 100_000
 LOG_START, LOG_END = 8_000_000, 500_000
 """A log keeps this many characters from the start and from the end of an attempt."""
-TAIL_LINES, TAIL_WIDTH = 60, 1000
+TAIL_LINES, TAIL_WIDTH = 200, 1000
 LINE_END = re.compile(r"\r\n|[\r\n]")
 
 
@@ -64,6 +65,10 @@ class Output:
             self._file.close()
 
     def _take(self, lines: list[str]) -> None:
+        lines = [
+            as_displayed(_shortened(line)) if "\x1b" in line or "\b" in line else line
+            for line in lines
+        ]
         self.write(*lines)
         self.tail.extend(self._secrets.redact(line)[:TAIL_WIDTH] for line in lines[-TAIL_LINES:])
         for line in lines if self._on_line else ():

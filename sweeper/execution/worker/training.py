@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from sweeper.program.loading import Loader, module_files, user_traceback
 from sweeper.program.program import Program
 from sweeper.program.watched_config import Unread, unread_keys
 from sweeper.sandbox.server import flush_files
+from sweeper.store.live import LiveCurve
 from sweeper.study.schema import Checkpoints
 from sweeper.study.settings import flatten
 from sweeper.trial import Curve, RunEnded, Trial, as_number
@@ -54,6 +56,9 @@ class Result:
     seconds: float = 0
     error: str | None = None
     traceback: str | None = None
+    refused: dict[str, str] = field(default_factory=dict)
+    is_complete: bool = False
+    """A script ran to its end, so its files are kept even if no metric was found."""
     unread: list[list[str]] = field(default_factory=list)
     gpu: tuple[str, float | None] = ("GPU", None)
     modules: list[str] = field(default_factory=list)
@@ -95,9 +100,10 @@ class Training:
             self._ask,
             self._progress,
         )
-        for trial in trials:
-            trial.steps = checkpointer.steps
-            trial.should_prune = self._judge if request.may_be_pruned else self._note_report
+        judge = self._judge if request.may_be_pruned else self._note_report
+        lives = [LiveCurve(trial.dir.parent) for trial in trials]
+        for trial, live in zip(trials, lives, strict=True):
+            trial.steps, trial.should_prune = checkpointer.steps, partial(_on_report, live, judge)
         self._told = 0
         result = Result(trials=[])
         try:
@@ -113,6 +119,8 @@ class Training:
                 result.error += " (relative paths start from the study's workdir)"
         if os.getpid() != self._pid:  # a fork that the trainer let run on
             os._exit(bool(result.error))
+        for live in lives:
+            live.close()
         result.trials = [
             Trial(dir=Path(), curve=own.curve, ended=own.ended, precision=own.precision)
             for own in trials
@@ -138,7 +146,7 @@ class Training:
             result.unused_modules = module_files([*trainer.unused_modules(build(settings[0]))])
         self._channel.send(("started", None))
         checkpointer.start_clock()
-        with _time_limit(request.timeout):
+        with _time_limit(request.timeout), _clean_exit():
             if len(trials) > 1 and trainer.fusing:
                 trainer.fusing.train(configs, trials)
             else:
@@ -161,6 +169,21 @@ class Training:
         if time.monotonic() >= self._progress_due:
             self._progress_due = time.monotonic() + 1
             self._channel.send(("progress", share))
+
+
+def _on_report(live: LiveCurve, judge: Callable[[Curve], bool], curve: Curve) -> bool:
+    live.update(curve)
+    return judge(curve)
+
+
+@contextmanager
+def _clean_exit() -> Iterator[None]:
+    """`sys.exit(0)` ends a function as it ends the script that the function came from."""
+    try:
+        yield
+    except SystemExit as ending:
+        if ending.code not in (None, 0):
+            raise
 
 
 def _report_result(returned: object, trial: Trial) -> None:

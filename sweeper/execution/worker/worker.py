@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from sweeper.dependencies.journal import Journal
 from sweeper.dependencies.recorder import Recorder
@@ -20,11 +21,12 @@ from sweeper.execution.archive import pack
 from sweeper.execution.downloads import announced
 from sweeper.execution.inputs import InputChanged, InputRef
 from sweeper.execution.job import Job, Launch, Outcome
-from sweeper.execution.worker.attempt import Attempt, Crashed, Running
+from sweeper.execution.worker.attempt import Attempt, Crashed, Running, from_trial
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
-from sweeper.execution.worker.environment import processor, run_environment
+from sweeper.execution.worker.environment import GPU_VARIABLES, processor, run_environment
 from sweeper.execution.worker.leftovers import leftover_in
 from sweeper.execution.worker.training import Request, Result
+from sweeper.program.config_file import merged
 from sweeper.sandbox.declared import TooLarge
 from sweeper.sandbox.folder import Folder, collected_place
 from sweeper.sandbox.outside import Writer
@@ -62,8 +64,8 @@ class Worker:
 
     def run(self, job: Job) -> Outcome:
         try:
-            folder, result = self._train(job)
-            if not (folder.problem or self.in_foreground or _failed_before_reporting(result)):
+            folder, result = self._measured(job) if job.gpus else self._train(job)
+            if not (folder.problem or self.in_foreground or _broke_off(result)):
                 folder.problem = self._leftover_in(job, folder)
         except Crashed as crash:
             return Outcome(records=[], crash=str(crash))
@@ -81,6 +83,18 @@ class Worker:
     def close(self) -> None:
         self._stop()
         remove_tree(self._scratch)
+
+    def _measured(self, job: Job) -> tuple[Folder, Result]:
+        from sweeper.execution.worker.gpu_memory import watched
+
+        device = os.environ.get(GPU_VARIABLES[0], "0").partition(",")[0]
+        # A kept process already holds its memory, which would not be seen.
+        with watched(device, is_alone=job.gpus == 1 and not self._kept) as use:
+            folder, result = self._train(job)
+        name, share = result.gpu
+        shares = [own for own in (share, use.share) if own is not None]
+        result.gpu = (use.name or name) if share is None else name, max(shares, default=None)
+        return folder, result
 
     def _train(self, job: Job) -> tuple[Folder, Result]:
         """Resumes in the folder of an earlier attempt, unless what that left makes it fail."""
@@ -125,7 +139,7 @@ class Worker:
             result = worker._attempt(job, folder, suspect.watch(folder.path))
         except Crashed:
             return None
-        return None if _failed_before_reporting(result) else folder
+        return None if _broke_off(result) else folder
 
     def _folder(
         self, job: Job, may_resume: bool, hidden: Iterable[str] = ()
@@ -184,6 +198,8 @@ class Worker:
         judge = judge or (pruning.judge() if pruning else None)
         launch, sandbox = self.launch, self._sandbox_for(job)
         attempt = Attempt(launch, job, self.store, folder, self.in_foreground, judge)
+        for run in job.runs:
+            self.store.announce(job.record(launch, run, status="running", seconds=0))
         attempt.note_progress(0)
         trials = {
             run.id: Trial(
@@ -195,6 +211,8 @@ class Worker:
             )
             for run in job.runs
         }
+        if launch.program.config_file:
+            self._give_config_file(job.runs[0].resolved.config, folder, *trials.values())
         if launch.program.command:
             result = attempt.run_script(sandbox, *trials.values())
         else:
@@ -225,21 +243,31 @@ class Worker:
         save_digests()
         return result
 
+    def _give_config_file(self, config: dict[str, Any], folder: Folder, trial: Trial) -> None:
+        launch, name = self.launch, str(self.launch.program.config_file)
+        path = os.path.normpath(f"{launch.project.workdir}/{name}")
+        settings = launch.program.file_settings(launch.secrets.reveal(config), **from_trial(trial))
+        content = merged(launch.project.content(path), name, settings)
+        for spelling in {path, os.path.realpath(path)}:
+            folder.give(spelling, content)
+
     def _records(
         self, job: Job, result: Result, folder: Folder | None, manifest: Manifest | None
     ) -> list[Record]:
-        launch, records = self.launch, []
+        launch, program, records = self.launch, self.launch.program, []
         code = {n: own for n, own in manifest.files.items() if n.endswith(CODE)} if manifest else {}
         python = folder.recorder.journal["python"].get("") if folder else None
         packages = {"python": python or "", "sweeper": _own_version()}
         packages |= folder.recorder.packages() if folder else {}
         for at, run in enumerate(job.runs):
             trial = result.trials[at] if at < len(result.trials) else Trial(dir=Path())
+            trial.finish(has_failed=bool(result.error))
             error = (
                 None if trial.ended else result.error or (None if trial.curve else NOTHING_REPORTED)
             )
             status = trial.ended or ("failed" if error else "done")
             unread = result.unread[at] if status == "done" and result.unread else []
+            unread = [k for k in unread if not (program.is_placed(k) or program.is_for_file(k))]
             environment = Environment(
                 host=platform.node(),
                 device=result.gpu[0] if job.gpus else processor(),
@@ -257,6 +285,7 @@ class Worker:
                 code=digest_of(code)[:16],
                 unread=[key for key in unread if key not in run.resolved.read_for_inputs],
                 curve=trial.curve,
+                refused=result.refused,
                 error=error,
                 traceback=error and result.traceback,
                 seconds=result.seconds / len(job.runs),
@@ -286,7 +315,7 @@ class Worker:
             saved = [store.write(record) for record in records]
             if stops:
                 self._wipe(job)
-            elif folder and all(record.status != "failed" for record in records):
+            elif folder and (result.is_complete or all(r.status != "failed" for r in records)):
                 folder.collect(str(store.files(first)))
                 store.journal(first).unlink(missing_ok=True)
                 if result.obsolete_checkpoint:
@@ -304,6 +333,13 @@ class Worker:
         environment = run_environment(
             self.launch.environment, self.launch.on_cluster, self.launch.cpus, job.gpus
         )
+        if not (
+            program := self.launch.program
+        ).command:  # Libraries read them as they are imported.
+            run, device = job.runs[0], "cuda" if job.gpus else "cpu"
+            values = {"seed": run.seed, "dir": self.store.files(run.id), "cpus": self.launch.cpus}
+            own = program.environment(run.resolved.config, device=device, **values)
+            environment |= self.launch.secrets.reveal(own)
         if self._sandbox and self._sandbox.environment != environment:
             self._stop()
         if self._sandbox is None:
@@ -332,6 +368,10 @@ class Worker:
 def _failed_before_reporting(result: Result) -> bool:
     has_reported = any(trial.curve for trial in result.trials)
     return bool(result.error) and not has_reported and not str(result.error).startswith("TimedOut")
+
+
+def _broke_off(result: Result) -> bool:
+    return _failed_before_reporting(result) and not result.is_complete
 
 
 def _move(paths: list[Path], folder: Path) -> None:

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from contextvars import ContextVar
 from typing import Any
 
 from matplotlib import style
@@ -16,12 +16,16 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from sweeper.report.figures.colours import MUTED
+from sweeper.report.stamp import shown
+from sweeper.study.report_block import Style
 from sweeper.text import SUBSCRIPT
 
-DPI, NOTEBOOK_DPI = 200, 110
-MOST_PIXELS = 3600
+NOTEBOOK_DPI = 110
 CHARACTER = 0.072
 """An average character of a tick label takes this many inches."""
+CELL_TEXT, WIDE_ONLY = "cell", "wide only"
+"""A narrow page breaks the lines of the first kind of artist, and leaves out the second."""
+_STUDY_STYLE: ContextVar[Style | None] = ContextVar("style", default=None)
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -42,6 +46,10 @@ _STYLE: Any = {
 class Picture(Figure):
     """A notebook shows it even if pyplot was never imported."""
 
+    paragraphs: Sequence[str] = ()
+    key: tuple[list[Artist], list[str], str | None] | None = None
+    """These are the small print and the legend, which a narrower page lays out anew."""
+
     def _repr_png_(self) -> bytes:
         return notebook_png(self)
 
@@ -50,6 +58,12 @@ class Picture(Figure):
 def styled() -> Iterator[None]:
     """Gives the same look whatever the user's matplotlib settings, which are left as they were."""
     with style.context(["default", _STYLE]):
+        yield
+
+
+@contextmanager
+def small_print(style: Style) -> Iterator[None]:
+    with _STUDY_STYLE.set(style):
         yield
 
 
@@ -96,19 +110,21 @@ def sheet(
     columns = min(count, columns or (count if count <= 3 else math.ceil(math.sqrt(count))))
     rows = math.ceil(count / columns)
     width = max(4.6, size[0] * columns + margin)
-    paragraphs = filter(None, (" ".join(notes), *stamp))
-    small_print = "\n".join(literal(text, int((width - 0.2) * 18)) for text in paragraphs)
+    wanted = _STUDY_STYLE.get() or Style()
+    paragraphs = list(filter(None, (" ".join(notes) * wanted.captions, *shown([*stamp], wanted))))
+    text = "\n".join(literal(each, int((width - 0.2) * 18)) for each in paragraphs)
     headings = [literal(panel, int(size[0] / CHARACTER) - 8) for panel in panels]
     heading = 0.17 * max(len(text.splitlines()) for text in headings)
-    height = (size[1] + heading) * rows + 0.125 * len(small_print.splitlines()) + 0.2
+    height = (size[1] + heading) * rows + 0.125 * len(text.splitlines()) + 0.2
     figure = Picture(figsize=(width, height), layout="constrained")
     FigureCanvasAgg(figure)
     figure.set_label(title)
-    figure.supxlabel(small_print, x=0.08 / width, ha="left", fontsize=7, color=MUTED)
+    figure.paragraphs = paragraphs
+    figure.supxlabel(text, x=0.08 / width, ha="left", fontsize=7, color=MUTED)
     axes: list[Axes] = []
-    for index, text in enumerate(headings, start=1):
+    for index, name in enumerate(headings, start=1):
         shared = axes[0] if share_y and axes else None
-        axes.append(figure.add_subplot(rows, columns, index, title=text, sharey=shared))
+        axes.append(figure.add_subplot(rows, columns, index, title=name, sharey=shared))
     return figure, axes
 
 
@@ -122,6 +138,8 @@ def legend(figure: Figure, handles: dict[str, Artist], title: str = "") -> None:
         labels = [literal(label, 32) for label in handles]
         heading = literal(title, 28) or None
         figure.legend([*handles.values()], labels, title=heading, loc="outside right upper")
+        if isinstance(figure, Picture):
+            figure.key = [*handles.values()], labels, heading
 
 
 def say(axes: Axes, text: str, width: int = 36) -> None:
@@ -136,16 +154,3 @@ def notebook_png(figure: Figure) -> bytes:
     with styled():
         figure.savefig(buffer, format="png", dpi=NOTEBOOK_DPI)
     return buffer.getvalue()
-
-
-@styled()
-def save(figure: Figure, folder: Path, name: str) -> list[Path]:
-    png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
-    figure.set_dpi(min(DPI, int(MOST_PIXELS / max(figure.get_size_inches()))))
-    # Left to itself, each savefig would lay the figure out and draw it twice.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-    figure.savefig(png, dpi=figure.dpi)
-    figure.savefig(pdf, dpi=DPI, metadata={"CreationDate": None})
-    return [png, pdf]

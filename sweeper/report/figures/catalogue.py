@@ -34,6 +34,11 @@ class Gallery(dict[str, Figure]):
 @canvas.styled()
 def all_figures(analysis: Analysis) -> Gallery:
     """A figure that would have nothing to show is left out."""
+    with canvas.small_print(analysis.study.style):
+        return _draw(analysis)
+
+
+def _draw(analysis: Analysis) -> Gallery:
     figures = []
     for entry in (each for each in entries(analysis.study) if not each.table):
         module, settings = import_module(f"{__package__}.{entry.kind}"), entry.settings
@@ -56,5 +61,5 @@ def _of_runs(analysis: Analysis, kind: str, entry: RunFigure, module: ModuleType
         oracle = " (an oracle choice)" if analysis.oracle_best else ""
         notes.append(f"Of the best cell that kept the file{oracle}.")
     seeds = ", ".join(dict.fromkeys(str(seed) for _, seed, _ in runs[:most]))
-    small_print = stamp(analysis.plan, analysis.finished, f"one run each, seed {seeds}")
+    small_print = stamp(analysis.whole_plan, analysis.finished, f"one run each, seed {seeds}")
     return module.draw_files(files, notes, small_print) if files else None

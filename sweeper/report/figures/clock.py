@@ -8,18 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from sweeper.report.figures import canvas
-from sweeper.trial import Curve
-
-CLOCKS = ("iteration", "step", "epoch")
+from sweeper.trial import CLOCKS, Curve
 
 
-def clock_of(curves: Iterable[Curve]) -> str | None:
+def clock_of(curves: Iterable[Curve], step: str | None = None) -> str | None:
     """Finds the metric that tells how far training has come, if every report has one that rises."""
 
     def rises(name: str, curve: Curve) -> bool:
         present = all(name in step for step in curve)
         return present and all(a[name] <= b[name] for a, b in pairwise(curve))
 
+    if step:
+        return step
     names = list(CLOCKS)
     for curve in curves:  # one at a time, since together they may not fit into memory
         if not (names := [name for name in names if rises(name, curve)]):
@@ -31,8 +31,7 @@ def series(curve: Curve, metric: str, clock: str | None) -> np.ndarray:
     """Returns rows of time and value. What is not finite is NaN, which leaves a gap."""
     rows = [
         (step.get(clock, np.nan) if clock else number, step[metric])
-        for number, step in enumerate(curve, start=1)
-        if metric in step
+        for number, step in enumerate((step for step in curve if metric in step), start=1)
     ]
     values = np.array(rows, dtype=float).reshape(-1, 2)
     return np.where(np.isfinite(values), values, np.nan)

@@ -39,7 +39,8 @@ def draw_entry(analysis: Analysis, entry: Curves) -> Figure | None:
     metric, records = entry.metric or analysis.metric.name, analysis.records.values()
     if not any(sum(metric in step for step in record.curve) > 1 for record in records):
         return None
-    clock = clock_of(record.curve for record in analysis.finished or records)
+    curves = ([row for row in r.curve if metric in row] for r in analysis.finished or records)
+    clock = clock_of(curves, analysis.study.step)
     lines = [entry.hue] if entry.hue else analysis.compared_axes
     groups, notes = panels(analysis, lines)
     named = analysis.groups(shown := list(chain(*groups.values())), lines)
@@ -52,7 +53,7 @@ def draw_entry(analysis: Analysis, entry: Curves) -> Figure | None:
         [p for cell in own for p in analysis.points[cell] if analysis.search or p not in colour_of]
         for own in groups.values()
     ]
-    notes = [spread_note(analysis, "and range"), "A result is where its curve ends.", *notes]
+    notes = [spread_note(analysis, "and range"), *notes]
     if any(crowds):
         best = "the oracle's best cells" if analysis.oracle_best else "the best cells"
         others = "the search's points" if analysis.search else f"all but {best}"
@@ -75,7 +76,7 @@ def draw_entry(analysis: Analysis, entry: Curves) -> Figure | None:
     figure, axes = canvas.sheet(title, list(groups), (4.4, 3), notes, analysis.stamp, margin)
     for panel, (grey, coloured, scale) in zip(axes, drawn, strict=True):
         _panel(panel, grey, coloured, colour_of, scale)
-        label_clock(panel, clock, analysis.plan.labels)
+        label_clock(panel, clock, analysis.plan.labels | analysis.study.style.labels)
         panel.set_ylabel(canvas.literal(analysis.label(metric), 36))
     canvas.legend(figure, handles)
     return figure

@@ -54,6 +54,7 @@ def _forest(analysis: Analysis, family: str) -> Figure:
     axes.set_xlabel(literal(f"Effect on {metric}" if family == "effects" else f"Δ {metric}", 50))
     right = axes.secondary_yaxis("right")
     right.set_yticks(range(len(effects)), verdicts, color=MUTED, fontsize=8)
+    right.set_gid(canvas.WIDE_ONLY)
     for side in (axes, right):
         side.spines[["left", "right"]].set_visible(False)
         side.tick_params(axis="y", length=0)

@@ -15,12 +15,12 @@ from matplotlib.patches import Rectangle
 from sweeper.report.analysis import Analysis
 from sweeper.report.axes import Axis
 from sweeper.report.figures import ticks
-from sweeper.report.figures.canvas import literal, longest, sheet, styled
+from sweeper.report.figures.canvas import CELL_TEXT, literal, longest, sheet, styled
 from sweeper.report.figures.colours import ACCENT, MUTED, legible_on
 from sweeper.report.figures.panels import panel_columns, panels
-from sweeper.report.notes import cell_notes, spread_note
+from sweeper.report.notes import cell_notes, own_seeds, spread_note
 from sweeper.study.report_block import Heatmap
-from sweeper.text import BLANK, TIED, Digits
+from sweeper.text import BLANK, Digits, joined, mark_of, whole_seeds
 
 MOST_WRITTEN = 650
 """Above this many cells, or 25 a side, numbers are too small to read and only colour is left."""
@@ -37,7 +37,11 @@ def draw_entry(analysis: Analysis, entry: Heatmap) -> Figure:
     rows, columns = len(down.positions(cells.row)), len(across.positions(cells.column))
     if rows * columns * len(groups) <= MOST_WRITTEN and max(rows, columns) <= ticks.MOST_TICKS:
         digits, narrow = analysis.digits(metric), columns * min(len(groups), 3) > 8
-        cells["text"] = texts = [_text(cell, digits, narrow) for cell in cells.itertuples()]
+        marked = analysis.study.style.captions
+        cells["text"] = texts = [
+            joined(_text(cell, digits, narrow, marked), own_seeds(analysis, cell), by="\n")
+            for cell in cells.itertuples()
+        ]
         tallest = max((text.count("\n") + 1 for text in texts), default=1)
         width = max(0.066 * longest(texts) + 0.14, min(1.3, 3.8 / columns))
         height = max(0.125 * tallest + 0.12, min(0.9, 2.6 / rows))
@@ -45,7 +49,9 @@ def draw_entry(analysis: Analysis, entry: Heatmap) -> Figure:
     else:
         side = 6.5 if len(groups) == 1 else 3
         width, height = min(0.4, side / columns), min(0.3, side / rows)
-        marks = cell_notes(analysis, metric, cells.assign(tied=False), "Outlined", partial="×")
+        marks = cell_notes(
+            analysis, metric, cells.assign(tied=False, unresolved=False), "Outlined", partial="×"
+        )
         notes = [spread_note(analysis, ""), *notes, *marks]
         notes += [] if cells.n.all() else ["× on grey: no seed finished."]
     size = (
@@ -67,12 +73,12 @@ def draw_entry(analysis: Analysis, entry: Heatmap) -> Figure:
     return figure
 
 
-def _text(cell: Any, digits: Digits, narrow: bool) -> str:
+def _text(cell: Any, digits: Digits, narrow: bool, marks: bool) -> str:
     lines = cell.note.split(", ")
     if cell.n:
         score = digits.spread(cell).replace(" ±", "\n±" if narrow else " ±")
-        lines = [score] if cell.complete else [score, f"† {cell.n}/{cell.planned} seeds", *lines]
-    return f"{TIED} " * cell.tied + "\n".join(lines)
+        lines = [score] if cell.complete else [score, f"† {whole_seeds(cell)} seeds", *lines]
+    return mark_of(cell) * marks + "\n".join(lines)
 
 
 def _shading(means: pd.Series, mode: str | None) -> ScalarMappable:
@@ -109,6 +115,7 @@ def _panel(
             colour = legible_on(shading.to_rgba(cell.mean)) if cell.n else colour
             texts[cell.y, cell.x] = cell.text, colour
         centred: Any = {"ha": "center", "va": "center", "fontsize": 8, "in_layout": False}
+        centred["gid"] = CELL_TEXT
         for (y, x), (text, colour) in texts.items():
             axes.text(x + 0.5, y + 0.5, text, color=colour, **centred)
     elif len(lost := cells[~cells.complete]):

@@ -37,7 +37,9 @@ def draw_entry(analysis: Analysis, entry: Line) -> Figure:
         for index in ticks.thinned(len(levels))
         if hue
     }
-    marks = cell_notes(analysis, metric, cells.assign(tied=False), "Ringed", partial="Hollow")
+    marks = cell_notes(
+        analysis, metric, cells.assign(tied=False, unresolved=False), "Ringed", partial="Hollow"
+    )
     notes = [spread_note(analysis), *marks, *notes]
     notes += [] if cells.n.all() else ["× on the axis: no seed finished."]
     notes += [f"Dashed: does not vary {x.label}."] * (NOT_SWEPT in set(cells.x))

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from sweeper.report.figures import canvas
 from sweeper.report.figures.clock import clock_of, label_clock, series
 from sweeper.report.figures.colours import ACCENT, BLUE
+from sweeper.report.figures.files import save
 from sweeper.store.record import Record
 from sweeper.study.report_block import RUN_FILES
 from sweeper.text import printable
@@ -20,22 +21,24 @@ MOST_METRICS = 24
 
 @canvas.styled()
 def write_run_figures(
-    record: Record, files: Path, folder: Path, labels: Mapping[str, str]
+    record: Record, files: Path, folder: Path, labels: Mapping[str, str], step: str | None = None
 ) -> list[Path]:
     """Draws its learning curves, and whatever the files that it kept allow."""
     stamp = [printable(f"run {record.run_id} · seed {record.seed} · {record.status}")]
-    figures = {"curves": _curves(record.curve, labels, stamp)}
+    figures = {"curves": _curves(record.curve, labels, stamp, step)}
     for kind, name in RUN_FILES.items():
         if (files / name).is_file():
             module = import_module(f"{__package__}.{kind}")
             figures[kind] = module.draw_files({"": files / name}, [], stamp)
     folder.mkdir(parents=True, exist_ok=True)
     drawn = {name: figure for name, figure in figures.items() if figure is not None}
-    return [path for name, figure in drawn.items() for path in canvas.save(figure, folder, name)]
+    return [path for name, figure in drawn.items() for path in save(figure, folder, name)]
 
 
-def _curves(curve: Curve, labels: Mapping[str, str], stamp: list[str]) -> Figure | None:
-    clock = clock_of([curve])
+def _curves(
+    curve: Curve, labels: Mapping[str, str], stamp: list[str], step: str | None
+) -> Figure | None:
+    clock = clock_of([curve], step)
     names = list(dict.fromkeys(name for step in curve for name in step if name != clock))
     if not names:
         return None

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.report.axes import NOT_SWEPT
-from sweeper.report.stats.inference import ALPHA, holm, seeds_needed, t_test
+from sweeper.report.stats.inference import ALPHA, Design, holm, seeds_needed, t_test
 from sweeper.report.stats.scores import SIGN
 from sweeper.study.schema import Ablation
 
@@ -33,7 +33,9 @@ def variant_contrasts(
     (ours, theirs), (left, right) = sides(cells), sides(values)
     contrasts = pd.DataFrame({"name": ours.variant, "same": ours.first_run == theirs.first_run})
     places = [_place(grid, row) for row in np.maximum(*sides(grid)).to_numpy()]
-    return contrasts.assign(place=places, interaction=False), left - right
+    complete = ours.complete & theirs.complete
+    contrasts["cells"] = pairs[["left", "right"]].to_numpy().tolist()
+    return contrasts.assign(place=places, interaction=False, complete=complete), left - right
 
 
 def factorial_contrasts(
@@ -52,34 +54,40 @@ def factorial_contrasts(
     contrasts, differences = [], []
     for full, corners in pairs.groupby("right", sort=False).left:
         seeds, place = values.loc[corners].to_numpy().T, _place(grid, grid.loc[full])
-        whole = len(corners) == len(levels)
+        whole, complete = len(corners) == len(levels), cells.complete[corners].all()
         for term in terms:
             weights = levels[:, term].prod(axis=1) / (len(levels) / 2)
-            contrasts.append((" × ".join(names[at] for at in term), False, place, len(term) > 1))
+            name = " × ".join(names[at] for at in term)
+            contrasts.append((name, False, place, len(term) > 1, complete, corners.tolist()))
             # The sum is exact, so that a component that changes nothing has an effect of 0.
             differences.append([math.fsum(weights * seed) if whole else np.nan for seed in seeds])
-    columns = ["name", "same", "place", "interaction"]
+    columns = ["name", "same", "place", "interaction", "complete", "cells"]
     return pd.DataFrame(contrasts, columns=columns), pd.DataFrame(differences)
 
 
-def judge(contrasts: Contrasts, mode: str, seeds: int, biased: bool) -> pd.DataFrame:
+def judge(contrasts: Contrasts, mode: str, seeds: int, design: Design | None) -> pd.DataFrame:
     """Tests the contrasts as one family, and gives each a verdict."""
-    effects = contrasts[0].join(t_test(contrasts[1]))
+    effects = contrasts[0].join(t_test(contrasts[1], design or Design()))
     effects["p"] = holm(effects.p)
-    if biased:
-        effects = effects.assign(ci_low=np.nan, ci_high=np.nan, p=np.nan, constant=False)
+    is_zero = (effects["mean"] == 0) & (effects["std"] == 0)
+    is_untested = effects.constant | (design is None)
+    effects.loc[is_untested | ~effects.complete, "p"] = np.nan
+    effects.loc[is_untested & ~is_zero, ["ci_low", "ci_high"]] = np.nan
     verdicts = [
         (effects.same, "identical"),
-        (effects.n < seeds, "incomplete"),  # The seeds that survived are no fair sample.
-        (biased or seeds == 1, "untested"),
-        ((effects["mean"] == 0) & effects.constant, "identical"),
+        # The seeds that survived are no fair sample.
+        ((effects.n < seeds) | ~effects.complete, "incomplete"),
+        (is_zero, "identical"),
+        (is_untested, "untested"),
         (~(effects.p < ALPHA), "unresolved"),
         (effects.interaction, np.where(effects["mean"] > 0, "positive", "negative")),
         (SIGN[mode] * effects["mean"] > 0, "better"),
     ]
     conditions, names = zip(*verdicts, strict=True)
     effects["verdict"] = np.select(conditions, names, default="worse")
-    needed = seeds_needed(effects[effects.verdict == "unresolved"], len(effects))
+    # More seeds would not help where folds are the unit.
+    is_open = (effects.verdict == "unresolved") & (not (design and design.overlap))
+    needed = seeds_needed(effects[is_open], len(effects))
     return effects.assign(
         resolved=effects.verdict.isin(RESOLVED), seeds_needed=needed.astype("Int64")
     )

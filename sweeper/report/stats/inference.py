@@ -2,6 +2,8 @@
 
 import gc
 import warnings
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,29 +16,55 @@ POWER = 0.8
 MOST_SEEDS = 1000
 
 
-def t_test(values: pd.DataFrame) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Design:
+    overlap: float = 0
+    """Folds share training data, which adds this to 1/n in a variance (Nadeau and Bengio, 2003)."""
+    rounding: float = 0
+    """Differences that lie within this of each other may be equal but for rounding."""
+    looks: tuple[int, ...] = ()
+    """A test may be made after each of these numbers of seeds."""
+
+    def share(self, n: Any) -> Any:
+        """Returns the share of the error rate that a test on n seeds may spend.
+
+        The last look has half, so that a small effect loses little power to the earlier ones.
+        """
+        if len(self.looks) < 2:
+            return 1
+        return np.where(n == self.looks[-1], 0.5, 0.5 / (len(self.looks) - 1))
+
+    @classmethod
+    def of(cls, values: pd.DataFrame, are_folds: bool, looks: tuple[int, ...] = ()) -> Design:
+        found = values.to_numpy()[np.isfinite(values.to_numpy())]
+        exact = (10.0**-d for d in range(2, 9) if np.allclose(found, found.round(d), 1e-13, 0))
+        single_precision = 2.5e-7 * np.median(abs(found)) if len(found) else 0
+        # Values of one or no decimal are taken to be exact.
+        printed = 0 if np.allclose(found, found.round(1), 1e-13, 0) else next(exact, 0)
+        overlap = are_folds / max(values.shape[1] - 1, 1)
+        return cls(overlap, max(1.01 * printed, single_precision), looks)
+
+
+def t_test(values: pd.DataFrame, design: Design = Design()) -> pd.DataFrame:
     """Gives each row's mean a 95% interval and a two-sided p-value against zero.
 
-    NaN is a lost seed. A `constant` row has no noise to be tested against, but for rounding.
+    NaN is a lost seed. A `constant` row has no noise to be tested against, and so no p-value.
     """
-    matrix = values.to_numpy(dtype=float)
-    sizes, found = np.isfinite(matrix).sum(axis=1), np.full((len(matrix), 5), np.nan)
-    # Rows of one size share a call, since scipy's own `nan_policy` takes them one at a time.
-    for size in set(sizes) - {0}:
-        rows = matrix[sizes == size]
-        rows = rows[np.isfinite(rows)].reshape(-1, size)
-        if size == 1:
-            found[sizes == size, 0] = rows[:, 0]
-            continue
-        with warnings.catch_warnings(action="ignore"):
-            test = stats.ttest_1samp(rows, 0, axis=1)
-            usual = [rows.mean(1), rows.std(1, ddof=1), *test.confidence_interval(), test.pvalue]
-        # Equal values would give 0/0, or rounding noise.
-        first = rows[:, 0]
-        exact = [first, np.zeros(len(rows)), first, first, first == 0]
-        found[sizes == size] = np.where((first == rows.T).all(axis=0), exact, usual).T
-    tests = pd.DataFrame(found, values.index, ["mean", "std", "ci_low", "ci_high", "p"])
-    return tests.assign(n=sizes, constant=found[:, 1] <= 1e-9 * abs(found[:, 0]))
+    matrix = np.ma.masked_invalid(values.assign(none=np.nan).to_numpy(dtype=float))
+    n, low, high = matrix.count(axis=1), matrix.min(axis=1), matrix.max(axis=1)
+    # Equal values would give rounding noise.
+    is_equal = (low == high).filled(False)
+    mean = np.where(is_equal, low.filled(np.nan), matrix.mean(axis=1).filled(np.nan))
+    with warnings.catch_warnings(action="ignore"):
+        std = np.where(is_equal & (n > 1), 0, matrix.std(axis=1, ddof=1).filled(np.nan))
+        error = std * np.sqrt(1 / n + design.overlap)
+        reach = stats.t.isf(ALPHA * design.share(n) / 2, n - 1) * error
+        p = np.minimum(1, 2 * stats.t.sf(abs(mean) / error, n - 1) / design.share(n))
+    rounding = np.maximum(design.rounding, 1e-9 * abs(mean))
+    constant = ((high - low).filled(np.inf) <= rounding) & (n > 1)
+    columns = {"mean": mean, "std": std, "ci_low": mean - reach, "ci_high": mean + reach}
+    columns |= {"p": np.where(constant, np.nan, p), "n": n, "constant": constant}
+    return pd.DataFrame(columns, values.index)
 
 
 def holm(p: pd.Series) -> pd.Series:

@@ -27,6 +27,8 @@ def summarise(runs: pd.DataFrame, planned: pd.Series) -> pd.DataFrame:
     lost: dict[int, Counter[str]] = defaultdict(Counter)
     for cell, status in runs.status[runs.value.isna()].items():
         lost[cell][REASONS.get(status, status)] += 1
+    for cell in runs.index[runs.short & runs.value.notna()]:
+        lost[cell]["stopped early"] += 1
     listed = runs.run_id.groupby(level="cell")
     unlisted = planned - listed.size().reindex(planned.index, fill_value=0)
     for cell, number in unlisted[unlisted > 0].items():  # Pruning one seed cancels the others.

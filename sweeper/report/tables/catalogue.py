@@ -11,6 +11,7 @@ from sweeper.report.tables.effects import effect_table
 from sweeper.report.tables.search import pareto_table, top_points
 from sweeper.report.tables.table import Table
 from sweeper.report.tables.validators import validator_table
+from sweeper.study.report_block import Table as TableEntry
 
 MOST_DEFAULT_COLUMNS = 8
 
@@ -34,16 +35,18 @@ def _cell_tables(analysis: Analysis) -> Iterator[tuple[str, Table]]:
     if all(entry.name not in (None, "table") for entry in asked):
         yield "table", _default_table(analysis)
     for entry in asked:
-        table = cell_table(analysis, entry.rows, entry.columns, entry.metric, entry.published)
-        yield entry.name or "table", table
+        yield entry.name or "table", cell_table(analysis, entry)
 
 
 def _default_table(analysis: Analysis) -> Table:
-    if heatmap := default_heatmap(analysis.study):
-        return cell_table(analysis, heatmap.rows, heatmap.columns)
+    study = analysis.study
+    if len(tasks := study.task_axes) == 1 and analysis.compared_axes:
+        return cell_table(analysis, TableEntry(columns=tasks[0]))
+    if heatmap := default_heatmap(study):
+        return cell_table(analysis, TableEntry(rows=heatmap.rows, columns=heatmap.columns))
     if analysis.search and not analysis.axes:
         return top_points(analysis)
-    for name, values in analysis.study.grid.items():
-        if analysis.study.all_variants and len(values) <= MOST_DEFAULT_COLUMNS:
-            return cell_table(analysis, VARIANT, name)
-    return cell_table(analysis)
+    for name, values in study.grid.items():
+        if study.all_variants and len(values) <= MOST_DEFAULT_COLUMNS:
+            return cell_table(analysis, TableEntry(rows=VARIANT, columns=name))
+    return cell_table(analysis, TableEntry())

@@ -1,5 +1,7 @@
 """These tables show differences paired by seed."""
 
+import math
+
 from sweeper.report.analysis import Analysis
 from sweeper.report.notes import effect_digits, effect_notes, needs
 from sweeper.report.tables.table import Column, Table
@@ -9,8 +11,12 @@ from sweeper.text import BLANK, p_value, printable
 def effect_table(analysis: Analysis, family: str) -> Table:
     effects = analysis.effects[family]
     digits, rows = effect_digits(analysis, effects), list(effects.itertuples())
+    names = analysis.study.style.labels
     labels = [
-        Column("Effect" if family == "effects" else "Variant", [*map(printable, effects.name)])
+        Column(
+            "Effect" if family == "effects" else analysis.axes["variant"].label,
+            [printable(names.get(n, n)) for n in effects.name],
+        )
     ]
     for axis in (analysis.axes[name] for name in analysis.study.grid):
         labels.append(Column(axis.label, [axis.tick(place[axis.name]) for place in effects.place]))
@@ -19,7 +25,7 @@ def effect_table(analysis: Analysis, family: str) -> Table:
         "Δ": [digits(row.mean, "+") for row in rows],
         "95% interval": [
             f"[{digits(row.ci_low, '+')}, {digits(row.ci_high, '+')}]"
-            if row.n > 1 and not analysis.biased
+            if not math.isnan(row.ci_low)
             else BLANK
             for row in rows
         ],

@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import batched, zip_longest
+from itertools import batched, chain, groupby, zip_longest
 
 from sweeper.report.tables.table import Table
 from sweeper.text import SUBSCRIPT
 
 LINE_WIDTH = 95
 """About this many characters of small type fit across a page."""
+COLUMN_WIDTH = 46
+"""A wider table spans both columns of a two-column article."""
 PAGE_ROWS = 40
+HEAD = "% Needs \\usepackage{booktabs}\n"
 _MATH = {
     **{"±": "pm", "→": "rightarrow", "←": "leftarrow", "↔": "leftrightarrow", "×": "times"},
     **{"≈": "approx", "≤": "leq", "≥": "geq", "≠": "neq", "∞": "infty", "·": "cdot"},
@@ -58,43 +61,65 @@ def _character(character: str) -> str:
     return f"(U+{ord(character):04X})"  # pdflatex has no font for it.
 
 
-def latex(table: Table, stamp: list[str]) -> str:
+def latex(table: Table, stamp: list[str], captions: bool = True) -> str:
     """Columns that do not fit across the page go below, and rows that do not fit to a new float."""
-    notes = " ".join([*table.notes, *(line.rstrip(".") + "." for line in stamp)])
+    notes = " ".join([*table.notes * captions, *(line.rstrip(".") + "." for line in stamp)])
     floats: list[list[str]] = [[]]
     used = 0
     for block in table.blocks(LINE_WIDTH, gap=3):
-        body = block.formatted(escape, lambda text: rf"\textbf{{\boldmath {text}}}")
+        body = block.formatted(_cell, lambda text: rf"\textbf{{\boldmath {text}}}", _underlined)
         for rows in list(batched(body, PAGE_ROWS, strict=False)) or [()]:
             if used and used + len(rows) > PAGE_ROWS:
                 floats.append([])
                 used = 0
             floats[-1].append(_tabular(block, rows))
             used += len(rows) + 3
+    footnote = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {escape(notes)}}}" * bool(
+        notes
+    )
+    if not captions:
+        return HEAD + "\n\\par\\medskip\n".join(chain(*floats)) + f"\n{footnote}".rstrip() + "\n"
+    kind = "table" if table.fits(COLUMN_WIDTH, gap=3) else "table*"
     pages = [
         "\n".join(
             [
-                r"\begin{table}[htbp]",
+                rf"\begin{{{kind}}}[htbp]",
                 r"\centering\small",
                 rf"\caption{{{escape(table.title)}{' (continued)' if index else ''}}}",
                 r"\smallskip",
                 "\n\\par\\medskip\n".join(tabulars),
-                rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {escape(notes)}}}",
-                r"\end{table}",
+                footnote,
+                rf"\end{{{kind}}}",
             ]
         )
         for index, tabulars in enumerate(floats)
     ]
-    return "% Needs \\usepackage{booktabs}\n" + "\n\\clearpage\n".join(pages) + "\n"
+    return HEAD + "\n\\clearpage\n".join(pages) + "\n"
+
+
+def _cell(text: str) -> str:
+    """At full size, a question mark would pass for a missing glyph."""
+    return re.sub(r"^\? ", r"\\textsuperscript{?}", escape(text))
+
+
+def _underlined(text: str) -> str:
+    return rf"\underline{{{text}}}"
 
 
 def _tabular(table: Table, rows: Sequence[Sequence[str]]) -> str:
-    headings = [heading.split("\n") for heading in table.header]
+    spans, rules, at = [], [], 1
+    for group, own in groupby(column.group for column in table.columns):
+        width = len(list(own))
+        spans += [rf"\multicolumn{{{width}}}{{c}}{{{escape(group)}}}"] if group else [""] * width
+        rules += [rf"\cmidrule(lr){{{at}-{at + width - 1}}}"] * bool(group)
+        at += width
+    headings = [column.heading.split("\n")[bool(column.group) :] for column in table.columns]
     columns = "l" * len(table.labels) + "r" * len(table.values)
     return "\n".join(
         [
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
+            *([_line(spans), " ".join(rules)] if rules else []),
             *(_line(map(escape, row)) for row in zip_longest(*headings, fillvalue="")),
             r"\midrule",
             *map(_line, rows),

@@ -12,15 +12,15 @@ def escape(text: str) -> str:
     return _SPECIAL.sub(lambda match: "&lt;" if match[0] == "<" else "\\" + match[0], text)
 
 
-def markdown(table: Table, stamp: list[str]) -> str:
-    rows = table.formatted(escape, "**{}**".format)
+def markdown(table: Table, stamp: list[str], captions: bool = True) -> str:
+    rows = table.formatted(escape, "**{}**".format, "<ins>{}</ins>".format)
     header = [escape(heading.replace("\n", " ")) for heading in table.header]
     rule = [":--"] * len(table.labels) + ["--:"] * len(table.values)
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
     paragraphs = [
-        f"Table: {escape(table.title)}",
+        f"Table: {escape(table.title)}" * captions,
         "\n".join(lines),
-        escape(" ".join(table.notes)),
-        "Study: " + escape(". ".join(line.rstrip(".") for line in stamp) + "."),
+        escape(" ".join(table.notes)) * captions,
+        ("Study: " + escape(". ".join(line.rstrip(".") for line in stamp) + ".")) * bool(stamp),
     ]
-    return "\n\n".join(paragraphs) + "\n"
+    return "\n\n".join(filter(None, paragraphs)) + "\n"

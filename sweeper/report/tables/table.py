@@ -3,8 +3,11 @@
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 SHORTEST_HEADING = 10
+SECOND_NOTE = "Underlined: the second best."
+type Markup[T] = Callable[[T], T]
 
 
 @dataclass
@@ -13,14 +16,20 @@ class Column:
     """It may have several lines."""
     texts: list[str]
     bold: set[int] = field(default_factory=set)
+    underlined: set[int] = field(default_factory=set)
+    group: str = ""
+    """Neighbours with this as the first line of their headings belong together."""
 
     @property
     def width(self) -> int:
         return _width(self.heading, *self.texts)
 
-    def formatted[T](self, escape: Callable[[str], T], bold: Callable[[T], T]) -> list[T]:
-        escaped = map(escape, self.texts)
-        return [bold(text) if row in self.bold else text for row, text in enumerate(escaped)]
+    def formatted[T](
+        self, escape: Callable[[str], T], bold: Markup[T], underline: Markup[T] | None = None
+    ) -> list[T]:
+        marks = dict.fromkeys(self.underlined, underline) | dict.fromkeys(self.bold, bold)
+        escaped = enumerate(map(escape, self.texts))
+        return [mark(text) if (mark := marks.get(row)) else text for row, text in escaped]
 
 
 @dataclass
@@ -43,8 +52,10 @@ class Table:
     def rows(self) -> list[list[str]]:
         return self.formatted(str, str)
 
-    def formatted[T](self, escape: Callable[[str], T], bold: Callable[[T], T]) -> list[list[T]]:
-        columns = (column.formatted(escape, bold) for column in self.columns)
+    def formatted[T](
+        self, escape: Callable[[str], T], bold: Markup[T], underline: Markup[T] | None = None
+    ) -> list[list[T]]:
+        columns = (column.formatted(escape, bold, underline) for column in self.columns)
         return list(map(list, zip(*columns, strict=True)))
 
     def fits(self, width: int, gap: int) -> bool:
@@ -57,11 +68,14 @@ class Table:
             labels, values = (list(map(_with_wrapped_heading, each)) for each in (labels, values))
         room = max(width + gap - sum(gap + column.width for column in labels), width // 2)
         block: list[Column] = []
-        for column in values:
-            if block and sum(gap + each.width for each in (*block, column)) > room:
-                yield replace(self, labels=labels, values=block)
-                block = []
-            block.append(column)
+        for _, group in groupby(values, lambda column: column.group or id(column)):
+            columns = list(group)
+            is_whole = sum(gap + each.width for each in columns) <= room
+            for added in [columns] if is_whole else ([column] for column in columns):
+                if block and sum(gap + each.width for each in (*block, *added)) > room:
+                    yield replace(self, labels=labels, values=block)
+                    block = []
+                block += added
         yield replace(self, labels=labels, values=block)
 
 
@@ -71,9 +85,12 @@ def wrapped(text: str, width: int) -> str:
 
 def _with_wrapped_heading(column: Column) -> Column:
     room = max(SHORTEST_HEADING, _width(*column.texts))
-    return (
-        column if "\n" in column.heading else replace(column, heading=wrapped(column.heading, room))
-    )
+    if column.group:
+        rest = column.heading.partition("\n")[2]
+        return replace(column, heading=f"{column.group}\n{wrapped(rest, room)}")
+    if "\n" in column.heading:
+        return column
+    return replace(column, heading=wrapped(column.heading, room))
 
 
 def _width(*texts: str) -> int:

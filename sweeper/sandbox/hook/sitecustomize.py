@@ -7,6 +7,7 @@ A script's own Python imports this by its name, so it uses only the standard lib
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from stat import S_ISREG
@@ -15,6 +16,7 @@ PREFIX = "/proc/sweeper/"
 """The tracer sees every path that is looked up, and takes those below this one as messages."""
 IMPORTERS = ("importlib", "_frozen_importlib", "pkg_resources")
 INSTALLED = ("site-packages", "dist-packages", os.path.dirname(os.__file__))
+RANK_VARIABLES = ("RANK", "LOCAL_RANK")
 
 
 def install() -> None:
@@ -60,6 +62,33 @@ def _tell(message: str) -> None:
     os.access((PREFIX + message).encode(errors="replace").replace(b"\0", b""), os.F_OK)
 
 
+class _RankOutput(io.FileIO):
+    """The ranks of a launcher share a pipe, so each writes whole lines, and marks them."""
+
+    mark, held = b"", b""
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        lines = (self.held + bytes(data)).splitlines(keepends=True)
+        self.held = lines.pop() if lines and lines[-1][-1:] not in b"\r\n" else b""
+        for line in lines:
+            super().write(self.mark + line)
+        return len(data)
+
+
+def _mark_rank() -> None:
+    ranks = [os.environ.get(name, "") for name in RANK_VARIABLES]
+    if os.environ.get("SWEEPER_RANK", "/".join(ranks)) == "/".join(ranks):
+        return
+    import atexit
+
+    rank = ranks[0] or ranks[1]
+    for number, name in ((1, "stdout"), (2, "stderr")):
+        raw = _RankOutput(number, "w", closefd=False)
+        raw.mark = b"" if rank in ("", "0") else f"[rank{rank}]: ".encode()
+        setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "replace", write_through=True))
+        atexit.register(lambda raw=raw: raw.held and raw.write(b"\n"))  # type: ignore[misc]
+
+
 def _import_the_hidden_one() -> None:
     """Python imports only the first `sitecustomize` on its path."""
     sys.path.remove(os.path.dirname(__file__))
@@ -73,4 +102,5 @@ def _import_the_hidden_one() -> None:
 if __name__ == "sitecustomize":
     if hasattr(sys, "addaudithook"):
         install()
+        _mark_rank()
     _import_the_hidden_one()

@@ -191,7 +191,7 @@ def test_drawing_neither_obeys_nor_changes_the_users_settings():
 @pytest.mark.parametrize("ending", [None, "failed", math.nan, {"typo": 1}])
 @pytest.mark.parametrize("searching", [False, True])
 def test_a_study_with_no_result_still_gets_a_report(tmp_path, ending, searching, monkeypatch):
-    monkeypatch.setattr("sweeper.report.figures.canvas.DPI", 20)
+    monkeypatch.setattr("sweeper.report.figures.files.DPI", 20)
     study = {"grid": {"x": [1, 2], "y": [1]}, "variants": {"a": {}, "b": {"x": 3}}}
     if searching:
         study = {"draws": [{"z": 1}], "search": {"space": {"z": [1, 2]}, "trials": 1}}

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from sweeper.report.stats.ablation import judge
+from sweeper.report.stats.inference import Design
 from tests.report.studies import make, noise
 
 VARIANTS = {"full": {}, "less": {"v": 1}}
@@ -87,7 +88,7 @@ def test_intervals_cover_and_no_effect_is_rarely_significant():
     for repeat in range(400):
         baseline, *variants = ([noise(repeat, s, {"v": v}) for s in range(5)] for v in names)
         differences = pd.DataFrame(truth[:, None] + variants - baseline)
-        rows = judge((contrasts, differences), "max", seeds=5, biased=False)
+        rows = judge((contrasts, differences), "max", seeds=5, design=Design())
         covered.append((rows.ci_low <= truth) & (truth <= rows.ci_high))
         resolved.append(rows.resolved)
     resolved = np.array(resolved)

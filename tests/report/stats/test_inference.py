@@ -36,8 +36,9 @@ def test_too_few_or_equal_values():
     none, one, zeros, equal = rows([NAN] * 3, [4, NAN, NAN], [0, 0, 0], [0.8, 0.8, 0.8])
     assert none.n == 0 and math.isnan(none.mean)
     assert one.mean == 4 and all(map(math.isnan, (one.std, one.ci_low, one.ci_high, one.p)))
-    assert (zeros.mean, zeros.std, zeros.ci_low, zeros.ci_high, zeros.p) == (0, 0, 0, 0, 1)
-    assert (equal.mean, equal.std, equal.ci_low, equal.ci_high, equal.p) == (0.8, 0, 0.8, 0.8, 0)
+    assert (zeros.mean, zeros.std, zeros.ci_low, zeros.ci_high) == (0, 0, 0, 0)
+    assert (equal.mean, equal.std, equal.ci_low, equal.ci_high) == (0.8, 0, 0.8, 0.8)
+    assert math.isnan(zeros.p) and math.isnan(equal.p)
     assert zeros.constant and equal.constant and not one.constant
 
 

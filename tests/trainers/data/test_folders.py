@@ -111,3 +111,19 @@ def test_crops_are_central_unless_they_are_drawn():
     windows = picture.unfold(0, 2, 1).unfold(1, 2, 1).flatten(0, 1)
     every = {tuple(crop.flatten().tolist()) for crop in [*windows, *windows.flip(2)]}
     assert crops(torch.Generator().manual_seed(0)) == every
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "wanted"),
+    [
+        ("deep.pgm", np.array([[0, 32896], [65535, 0]], np.uint16), [0, 128, 255, 0]),
+        ("deep.png", np.array([[0, 32896], [65535, 0]], np.uint16), [0, 128, 255, 0]),
+        ("float.tiff", np.array([[0, 0.2], [1, 0]], np.float32), [0, 51, 255, 0]),
+        ("signed.tiff", np.array([[-1, -0.6], [1, -1]], np.float32), [0, 51, 255, 0]),
+        ("black.png", np.array([[[0, 0], [0, 255]], [[0, 0]] * 2], np.uint8), [255, 0, 255, 255]),
+        ("white.png", np.array([[[0, 0], [255, 255]], [[0, 0]] * 2], np.uint8), [0, 255, 0, 0]),
+    ],
+)
+def test_deep_and_transparent_images_show_their_picture(tmp_path, name, pixels, wanted):
+    Image.fromarray(pixels).save(tmp_path / name)
+    assert next(read_images([tmp_path / name], 2, 1)).flatten().tolist() == wanted
