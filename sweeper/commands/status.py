@@ -19,7 +19,13 @@ from sweeper.trial import CLOCKS
 
 def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
     ids, records = plan.run_ids, store.records_of(plan)
-    counts = Counter(record.status for record in records.values())
+    metric = plan.study.metric.name
+    counts = Counter(
+        "diverged"
+        if r.status == "done" and not math.isfinite(r.metrics.get(metric, 0))
+        else r.status
+        for r in records.values()
+    )
     open_ids = [i for i in ids if i not in records or records[i].status == "failed"]
     running = list(filter(store.is_running, open_ids))
     failures: dict[str, list[str]] = {}
@@ -56,6 +62,8 @@ def print_status(summary: dict[str, Any], plan: Plan, console: Console) -> None:
         f"{summary['study']}: {count(summary['total'], 'run')}, {summary['done']} done"
         f"{ended and f' ({ended})'}, {summary['todo']} to do{open_ and f' ({open_})'}"
     )
+    if plan.study.min_seeds and summary["todo"]:
+        console.out(f"  More may follow, up to {len(plan.study.seeds)} seeds a cell.")
     for run_id, name in _named(plan, summary["running"]).items():
         share = summary["running"][run_id]
         latest = (f"{key}={value:.5g}" for key, value in summary["latest"][run_id].items())

@@ -16,7 +16,7 @@ from sweeper.execution.retries import FailFast, SharingRetries, retry_after_cras
 from sweeper.planning.run import Group, Run
 from sweeper.planning.sweep import Sweep
 from sweeper.store.record import Record
-from sweeper.text import listing
+from sweeper.text import count, listing
 from sweeper.trainer import LENGTH
 
 LEAST_FAILURES_TO_STOP = {"grid": 5, "search": 10}
@@ -197,6 +197,9 @@ class Scheduler:
         if self.sweep.study.search or groups:
             self._update_total(just_ended=len(runs))
         self.progress.finished(runs, records)
+        if groups and self.sweep.study.min_seeds:
+            more = count(sum(map(len, groups)), "more run")
+            self.progress.say(f"Some answers are still open, so a round of {more} follows.", "dim")
         if groups:
             self.source.save()
             self.sweep.plan_is_stale = True

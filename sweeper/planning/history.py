@@ -47,7 +47,9 @@ class History:
                         for r in alike
                         if self.has_data_of(r, run) or _names_same_data(r, resolved)
                     ]
-        return sorted(found, key=lambda r: (self.has_data_of(r, run), r.finished_at), reverse=True)
+        return sorted(
+            found, key=lambda r: (self.has_data_of(r, run), r.finished_at, r.format), reverse=True
+        )
 
     def has_data_of(self, record: Record, run: Run) -> bool:
         """Compares the declared data. A record in format 1 also lists the files that it named."""

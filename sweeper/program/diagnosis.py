@@ -70,7 +70,9 @@ def hint(metric: str, lines: Iterable[str]) -> str:
     likeness = {start: _likeness(metric, label) for start, (label, _) in latest.items()}
     best = [start for start in sorted(latest, key=lambda s: -likeness[s]) if likeness[start] > 0.4]
     if not best:
-        return f"No printed line looks like {metric}."
+        labelled = [*dict.fromkeys(line.strip()[-200:] for _, line in latest.values())][-3:]
+        others = " These have numbers:\n  " + "\n  ".join(labelled) if labelled else ""
+        return f"No printed line looks like {metric}.{others}"
     name = metric if metric.isidentifier() else re.sub(r"\W+", "_", metric)
     shown = (_reading(name, start, latest[start][1]) for start in best[:3])
     rename = f"\nA group's name has no symbols, so call the metric {name}." * (name != metric)

@@ -19,7 +19,7 @@ from sweeper.report.stamp import repeats_text, stamp
 from sweeper.report.stats import ablation
 from sweeper.report.stats.inference import Design
 from sweeper.report.stats.lengths import stopped_early
-from sweeper.report.stats.ranking import rank
+from sweeper.report.stats.ranking import DEFAULT_MARGIN, rank
 from sweeper.report.stats.scores import SIGN, by_seed, merit, summarise
 from sweeper.report.stats.validators import choices
 from sweeper.search.ranking import non_dominated
@@ -116,11 +116,21 @@ class Analysis:
             fresh = not self.biased if seeds == "final" else seeds == "fresh"
             runs = runs[runs.confirmation == fresh]
             runs = runs[runs.index.isin(self.chosen)] if seeds == "final" else runs
+        if self.study.min_seeds:
+            runs = runs[runs.groupby(level="cell").cumcount() < self._settled[runs.index]]
         column = self.reported.get(metric)
         value = runs[column].where(runs.status == "done") if column else np.nan
         runs = runs[["run_id", "status", "seed"]].assign(value=value)
         runs = runs.assign(seed=self._replicate) if self.replicates else runs
         return runs.assign(short=runs.run_id.isin(self.short_runs))
+
+    @cached_property
+    def _settled(self) -> pd.Series:
+        """While a cell's next seeds are under way, it is judged on those of its last round."""
+        has_ended = ~self.runs.status.isin(["pending", "running"])
+        ended = has_ended.groupby(level="cell").cummin().groupby(level="cell").sum()
+        looks = self.study.looks
+        return ended.map(lambda n: max((look for look in looks if look <= n), default=looks[0]))
 
     def paired(self, metric: str, cells: pd.Index, seeds: Seeds = "final") -> pd.DataFrame:
         """Has a column for each seed or, with repeats, for each fold's mean over its seeds."""
@@ -172,7 +182,7 @@ class Analysis:
         cells = self.cells if seeds == "final" else self.places.index
         planned = pd.Series(number[seeds], pd.Index(cells, int, name="cell"))
         if self.study.min_seeds:
-            planned[:] = [len(self.plan.cells[cell].runs) for cell in cells]
+            planned[:] = self._settled[planned.index]
         return summarise(self.values(metric, seeds), planned)
 
     def merit(self, objective: Objective, seeds: Seeds = "final") -> pd.Series:
@@ -272,10 +282,19 @@ class Analysis:
         if design and design.design == "factorial":
             families["effects"] = ablation.factorial_contrasts(values, grid, cells, design)
         return {
-            name: ablation.judge(contrasts, self.metric.mode, self.units, self.design(values))
+            name: self._with_margin(
+                ablation.judge(contrasts, self.metric.mode, self.units, self.design(values))
+            )
             for name, contrasts in families.items()
             if len(contrasts[0])
         }
+
+    def _with_margin(self, effects: pd.DataFrame) -> pd.DataFrame:
+        """A difference is `negligible` if its whole interval lies within the margin."""
+        sizes, margin = self.ranking["mean"].abs().to_dict(), self.metric.margin
+        largest = effects.cells.map(lambda cells: max(map(sizes.get, cells)))
+        allowed = DEFAULT_MARGIN * largest if margin is None else margin
+        return effects.assign(negligible=np.maximum(-effects.ci_low, effects.ci_high) <= allowed)
 
     @cached_property
     def pruned_by_labels(self) -> bool:

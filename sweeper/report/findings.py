@@ -242,7 +242,7 @@ def _effects(analysis: Analysis, family: str) -> Iterator[str]:
             p = p_value(effect.p)
             return f"{name} ({delta}, p {p.replace('<', '< ') if '<' in p else f'= {p}'})"
         if effect.verdict == "unresolved":
-            return f"{name} ({delta}, {notes.needs(effect.seeds_needed, 'about ')})"
+            return f"{name} ({delta}, {notes.needs(effect, 'about ')})"
         return name
 
     for verdict, opening in OPENINGS[family].items():

@@ -59,7 +59,8 @@ def cell_notes(
             notes.append(f"{TIED}: {tested if analysis.testable else 'equals it'}.")
         if scores.unresolved.any():
             notes.append(f"{UNRESOLVED}: too few {unit(analysis)}s to say whether it is worse.")
-    notes += ["n: its number of seeds."] * bool(analysis.study.min_seeds)
+    if analysis.study.min_seeds:
+        notes.append("n: its number of seeds. Means over other seeds also differ by their luck.")
     if lost := sum(scores.lost[(scores.n > 0) & ~scores.complete], Counter[str]()):
         why = ", ".join(f"{number:,} {reason}" for reason, number in lost.items())
         notes.append(f"{partial}: only some seeds finished ({why}), so it cannot be best.")
@@ -75,9 +76,9 @@ def unit(analysis: Analysis) -> str:
     return "fold" if analysis.folds > 1 else "seed"
 
 
-def margin_text(analysis: Analysis, metric: str) -> str:
+def margin_text(analysis: Analysis, metric: str, basis: str = "the best") -> str:
     margin = analysis.metric.margin if metric == analysis.metric.name else None
-    return "1% of the best" if margin is None else f"{margin:g}"
+    return f"1% of {basis}" if margin is None else f"{margin:g}"
 
 
 def effect_notes(analysis: Analysis, family: str) -> list[str]:
@@ -106,6 +107,8 @@ def effect_notes(analysis: Analysis, family: str) -> list[str]:
         else why_untested(analysis)
     )
     notes += low_power(analysis) if "unresolved" in set(effects.verdict) else []
+    if (effects.negligible & (effects.verdict == "unresolved")).any():
+        notes.append(f"The margin is {margin_text(analysis, analysis.metric.name, 'the mean')}.")
     incomplete = ["Incomplete: some seeds have no whole result, so no verdict is given."]
     incomplete *= "incomplete" in set(effects.verdict)
     absent = unreported(analysis, [analysis.metric.name])
@@ -128,8 +131,11 @@ def effect_digits(analysis: Analysis, effects: pd.DataFrame) -> Digits:
     return digits.resolving(widths.min()) if len(widths) else digits
 
 
-def needs(seeds: int, about: str = "") -> str:
-    if pd.isna(seeds):
+def needs(effect: Any, about: str = "") -> str:
+    """Says what would settle an unresolved difference."""
+    if effect.negligible:
+        return "within the margin"
+    if pd.isna(seeds := effect.seeds_needed):
         return "needs more data"
     return (
         f"needs over {MOST_SEEDS:,} seeds" if seeds > MOST_SEEDS else f"needs {about}{seeds} seeds"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from sweeper.report.analysis import Analysis
-from sweeper.report.stats.ranking import DEFAULT_MARGIN
 
 
 def open_cells(analysis: Analysis) -> set[int]:
@@ -16,13 +15,9 @@ def open_cells(analysis: Analysis) -> set[int]:
 
 
 def _verdicts(analysis: Analysis) -> Iterator[list[int]]:
-    """A difference whose interval lies within the margin is too small to be worth more runs."""
-    means, margin = analysis.ranking["mean"].abs(), analysis.metric.margin
     for effects in analysis.effects.values():
-        for row in effects[effects.verdict.isin(["unresolved", "untested"])].itertuples():
-            allowed = DEFAULT_MARGIN * means[row.cells].max() if margin is None else margin
-            if not -allowed <= row.ci_low <= row.ci_high <= allowed:
-                yield row.cells
+        is_open = effects.verdict.isin(["unresolved", "untested"]) & ~effects.negligible
+        yield from effects.cells[is_open]
 
 
 def _contests(analysis: Analysis) -> Iterator[list[int]]:

@@ -32,6 +32,9 @@ def test_an_ablation_stops_each_variant_at_its_verdict_however_it_is_run(project
     project.trainer(NOISY)
     project.study(ABLATION)
     work_through(project, workers=3, shuffle=1, stop_after=15)
+    partial = sweeper.load(project.folder / "study.yaml", results=project.store.root)
+    assert partial.best["mean"] > 45 and partial.ablation.verdict[0] == "worse"
+    assert "some runs have not ended" in partial.best["caveats"]
     output = project.run()
     results = sweeper.load(project.folder / "study.yaml", results=project.store.root)
     assert results.summary.n.tolist() == [20, 3, 6, 20] and len(project.notes()) == 49
@@ -52,6 +55,7 @@ def test_a_difference_within_the_margin_gets_no_more_seeds(project):
     project.trainer(NOISY)
     project.study(ABLATION)
     assert seeds_of(work_through(project, "config.noise=0.001")) == [3] * 4
+    assert "within the margin" in project.sweeper("report", "study.yaml")
 
 
 def test_a_grid_spends_its_seeds_on_the_contenders(project):

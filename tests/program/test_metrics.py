@@ -183,4 +183,4 @@ def test_the_hint_has_a_pattern_that_reads_the_metric():
     text = hint("val_acc", lines)
     pattern = text.split("patterns: ['")[1].split("']")[0]
     assert lines[1] in text and read(lines[1], pattern)[0] == [{"val_acc": 91.5}]
-    assert "metrics_from" in hint("bleu", lines)
+    assert "No printed line looks like bleu. These have" in hint("bleu", lines)

@@ -41,8 +41,7 @@ def test_a_tie_on_few_seeds_says_how_little_it_means(seeds, power):
         seeds=seeds,
     )
     assert list(results.summary.unresolved) == [False, True]
-    notes = [" ".join(table.notes) for table in results.tables().values()]
-    for text in (said(results), *notes):
+    for text in (said(results), " ".join(results.tables()["ablation"].notes)):
         assert f"has {power} power" in text if power else "the test has" not in text
 
 

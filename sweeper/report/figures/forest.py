@@ -32,6 +32,7 @@ def _forest(analysis: Analysis, family: str) -> Figure:
     names = [literal(effect_name(analysis, effect), 44) for effect in effects.itertuples()]
     verdicts = [
         digits(effect.mean, "+").replace("-", "−")
+        + (f"   n = {effect.n}" if analysis.study.min_seeds else "")
         + ("" if math.isnan(effect.p) else f"   p {p_value(effect.p)}")
         + ("" if effect.resolved else f"   {effect.verdict}")
         for effect in effects.itertuples()

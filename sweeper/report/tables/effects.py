@@ -31,12 +31,12 @@ def effect_table(analysis: Analysis, family: str) -> Table:
         ],
         "p (Holm)": [p_value(row.p) for row in rows],
         "Verdict": [
-            f"unresolved; {needs(row.seeds_needed)}" if row.verdict == "unresolved" else row.verdict
+            f"unresolved; {needs(row)}" if row.verdict == "unresolved" else row.verdict
             for row in rows
         ],
     }
     title, *notes = effect_notes(analysis, family)
-    if effects.seeds_needed.notna().any():
+    if (effects.seeds_needed.notna() & ~effects.negligible).any():
         notes.append(
             "Seeds needed are rough: for 80% power, if the difference and spread seen are true."
         )

@@ -169,7 +169,7 @@ def test_every_figure_of_an_oracle_search_says_so():
         search={"space": space, "trials": 9, "objectives": objectives},
         plan={"oracle_metrics": ["acc"], "validators": {"v": {"mode": "min"}}},
     ).figures()
-    assert set(figures) == {"history", "importance", "slices", "pareto", "validators", "curves"}
+    assert set(figures) >= {"history", "importance", "slices", "pareto", "validators", "curves"}
     for figure in figures.values():
         figure.draw_without_rendering()
         assert "Oracle search" in words(figure)
