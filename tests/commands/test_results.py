@@ -166,14 +166,16 @@ def test_under_torchrun_rank_0_reports_and_a_failure_shows_the_real_error(projec
     text = """
 import sys
 rank = int(os.environ["RANK"])
+if rank and sys.argv[1] == "fails":
+    import atexit
+    atexit.register(print, "more\\n" * 500)
+    raise ValueError("rank 1 has no data")
 for _ in range(200):
     print(json.dumps({"score": rank + 1}))
-if rank and sys.argv[1] == "fails":
-    raise ValueError("rank 1 has no data")
 """
     project.write("train.py", NOTING + text)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    command = [*launcher, "--master-addr=127.0.0.1", "--master-port=29517", "train.py", "{x}"]
+    command = [*launcher, "train.py", "{x}"]
     project.study(f"command: {json.dumps(command)}\ngrid: {{x: [works, fails]}}", METRIC)
     project.run(code=1)
     works, fails = (project.store.record(row["run_id"]) for row in project.table())

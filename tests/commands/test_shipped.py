@@ -13,6 +13,10 @@ from tests.without_ray import work_through
 STUDIES = sorted((REPOSITORY / "studies").glob("*.yaml"))
 TINY_BACKBONE = "test_resnet.r160_in1k"
 SMALLER = {
+    "controls": [
+        f"variants.{name}.train.iterations=2"
+        for name in ("adapted", "source only", "pretraining only")
+    ],
     "lambda_grid": ["grid.method.lambda_h=[0, 1]", "grid.method.lambda_fa=[0, 1]"],
     "mpfan_mu_margin": ["grid.method.mu=[0.8]", "grid.method.margin=[0.5, 2]"],
     "mpfan_partitions": ["config.data={source: mnist5k, target: optdigits}"],

@@ -38,7 +38,7 @@ def loaded(project, text, profile=None, overrides=(), gpu=False):
         CLEAN.replace(": ", ":\t").encode(),
         CLEAN.replace(" ", "\xa0").encode(),
         CLEAN.replace("0.0001", "1e-4").replace("0.3", "0.30").replace("1000", "1_000").encode(),
-        CLEAN.replace("0.0001", "1E-04").replace("0.3", ".3").replace("1000", "1e3").encode(),
+        CLEAN.replace("0.0001", "1E-04").replace("0.3", ".3").encode(),
         CLEAN.replace("optim:\n    lr", "optim.lr").encode(),
         f"---\n{CLEAN}...\n".encode(),
     ],

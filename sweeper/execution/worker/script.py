@@ -1,12 +1,14 @@
 """This follows a running script: it reads its metrics as they come, and says how it ended."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sweeper.execution.worker.training import Result, timeout_message
 from sweeper.program.command import Command, failure
+from sweeper.program.diagnosis import EXCEPTION
 from sweeper.program.script_metrics import ScriptMetrics
 from sweeper.sandbox.folder import Folder
 from sweeper.store.live import LiveCurve
@@ -27,12 +29,16 @@ class ScriptMonitor:
         self._live, self._rows_seen = LiveCurve(files.parent), 0
         self._trial = Trial(dir=files, should_prune=lambda curve: should_prune(curve[-1:]))
         self.next_read = time.monotonic() + SECONDS_BETWEEN_READS
+        self._raised: deque[str] = deque(maxlen=TAIL_SHOWN)
+        """Other ranks may print much after the one that failed."""
 
     @property
     def has_ended(self) -> bool:
         return self._trial.ended is not None
 
     def on_line(self, line: str) -> None:
+        if ("Error" in line or "Exception" in line) and EXCEPTION.fullmatch(line.strip()):
+            self._raised.append(line)
         if report := self._metrics.read_line(line):
             self._add([report])
 
@@ -57,7 +63,8 @@ class ScriptMonitor:
         if code is None and timeout:
             result.error = f"TimedOut: {timeout_message(timeout)}"
         elif code:
-            result.error = f"CommandFailed: {failure(code, words, tail)}"
+            earlier = [line for line in self._raised if line not in tail]
+            result.error = f"CommandFailed: {failure(code, words, [*earlier, *tail])}"
         elif not trial.curve or (self._metrics.files.problems and not self._metrics.reads_lines):
             result.error = f"CommandFailed: {self._metrics.why_empty()}"
         if result.error:

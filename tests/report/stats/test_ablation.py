@@ -83,7 +83,7 @@ def test_factorial_effects_worked_by_hand():
 
 def test_intervals_cover_and_no_effect_is_rarely_significant():
     names, truth = ["base", "null 1", "null 2", "null 3", "real"], np.array([0, 0, 0, 4])
-    contrasts = pd.DataFrame({"same": [False] * 4, "interaction": False})
+    contrasts = pd.DataFrame({"same": [False] * 4, "interaction": False, "complete": True})
     covered, resolved = [], []
     for repeat in range(400):
         baseline, *variants = ([noise(repeat, s, {"v": v}) for s in range(5)] for v in names)
