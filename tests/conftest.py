@@ -15,11 +15,14 @@ QUICK = re.compile(
     r"tests/(study|report|planning|program|store|execution/test_|sandbox/test_by_hand|"
     r"trainers/(data|losses|models|validators|engine/test_(fused|gradients)))"
 )
+SLOW = re.compile(
+    r"imports|page|everywhere|test_(groups|seed_rounds|search|gpus)|compiled|kept_models"
+)
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if QUICK.match(item.nodeid) and not re.search("imports|page|everywhere", item.nodeid):
+        if QUICK.match(item.nodeid) and not SLOW.search(item.nodeid):
             item.add_marker("quick")
 
 

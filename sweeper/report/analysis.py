@@ -151,8 +151,8 @@ class Analysis:
         if self.study.early_stopping or self.search or is_installed or len(done) < 2:
             return set()
         clock = self.study.step or "epoch"
-        if all(clock in record.metrics for record in self.finished):
-            lengths = pd.Series([record.metrics[clock] for record in self.finished])
+        if all(clock in record.last_values for record in self.finished):
+            lengths = pd.Series([record.last_values[clock] for record in self.finished])
         else:
             lengths = pd.Series([record.reports for record in self.finished])
         if lengths.min() > lengths.max() / 2:

@@ -92,9 +92,12 @@ class Record(BaseModel):
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Returns the run's result, as its study reads it."""
+        return self.last_values if self.result is None else self.result
+
+    @property
+    def last_values(self) -> dict[str, float]:
         """Returns the last value reported of each metric. Every run also has `seconds`."""
-        if self.result is not None:
-            return self.result
         reported = {name: value for step in self.held_curve for name, value in step.items()}
         return {"seconds": self.seconds} | reported
 

@@ -261,3 +261,15 @@ def test_status_show_report_and_tensorboard_follow_a_running_study(project):
     wait_for(lambda: exported() == [0.25, 0.5, 0.75])
     follower.kill()
     assert project.scores() == [0.75]
+
+
+def test_a_run_that_peaks_early_has_not_stopped_early(project):
+    project.trainer("""
+        def train(config, trial):
+            for epoch in range(1, 21):
+                trial.report(epoch=epoch, score=config["x"] - abs(epoch - 20 // config["x"]))
+    """)
+    project.study("grid: {x: [1, 10]}")
+    project.run("--set=metric.at=best")
+    rows = [(row["best"], row["note"]) for row in project.table("summary")]
+    assert rows == [("False", ""), ("True", "")]
