@@ -22,7 +22,7 @@ def status_summary(plan: Plan, store: Store) -> dict[str, Any]:
     metric = plan.study.metric.name
     counts = Counter(
         "diverged"
-        if r.status == "done" and not math.isfinite(r.metrics.get(metric, 0))
+        if r.status == "done" and not math.isfinite(r.last_values.get(metric, 0))
         else r.status
         for r in records.values()
     )

@@ -93,7 +93,12 @@ class Record(BaseModel):
     @property
     def metrics(self) -> dict[str, float]:
         """Returns the run's result, as its study reads it."""
-        return self.last_values if self.result is None else self.result
+        if view := self.view:  # A long curve takes seconds, so it is read only when asked for.
+            if self.result is None:
+                reports = self.raw_curve if view.selector else self.held_curve
+                self.result = view.result(reports, self.seconds)
+            return self.result
+        return self.last_values
 
     @property
     def last_values(self) -> dict[str, float]:
@@ -117,10 +122,7 @@ class Record(BaseModel):
         return self.stored_curve[1] if self.stored_curve else len(self.held_curve)
 
     def seen_through(self, view: MetricView) -> Record:
-        if not view:
-            return self
-        result = view.result(self.raw_curve if view.selector else self.held_curve, self.seconds)
-        return self.model_copy(update={"view": view, "result": result})
+        return self.model_copy(update={"view": view, "result": None}) if view else self
 
     def changed(self, **changes: Any) -> Record:
         """Returns a copy with these changes, which holds its whole curve."""
