@@ -9,6 +9,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -75,17 +76,31 @@ class FileReader:
         text = decode(content)
         if text.lstrip()[:1] in ("{", "["):
             return [row for row in _json_rows(text, is_final) if row]
-        return list(self._csv_rows(text if is_final else text[: text.rfind("\n") + 1]))
+        odd: dict[str, str] = {}
+        rows = list(self._csv_rows(text if is_final else text[: text.rfind("\n") + 1], odd))
+        # In a column of numbers, a cell such as (0.6) is one that could not be read.
+        for name, cell in odd.items():
+            if LOOKS_NUMERIC.fullmatch(cell) or any(name in row for row in rows):
+                self.refused[name] = cell
+        return rows
 
-    def _csv_rows(self, text: str) -> Iterator[dict[str, float]]:
+    def _csv_rows(self, text: str, odd: dict[str, str]) -> Iterator[dict[str, float]]:
         # Excel may start with sep=; and other writers with comments.
         text = re.sub(r"\A(?:(?:sep=.|#[^\r\n]*|[\s,;]*)(?:\r\n|\r|\n))*", "", text)
-        delimiter = max(",;\t|", key=re.split(r"[\r\n]", text[:100_000])[0].count)
+        first = next(iter(re.findall(r"[,;\t|][^\r\n]*", text[:100_000])), "")
+        delimiter = max(",;\t|", key=first.count)
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        names = [name.strip() for name in next(rows, [])]
+        names, ahead = next(rows, []), []
+        for row in rows:  # A title may stand above the header.
+            if any(number_in(cell) is not None for cell in row):
+                ahead.append(row)
+                break
+            is_fuller = sum(map(bool, row)) > sum(map(bool, names))
+            names, ahead = (row, []) if is_fuller else (names, [*ahead, row])
+        names = [name.strip() for name in names]
         if any(names) and all(number_in(name) is not None for name in names if name):
             raise ValueError("its first row holds numbers, and must name the columns")
-        for row in rows:
+        for row in chain(ahead, rows):
             if len(row) > len(names) and any(row[len(names) :]):
                 raise ValueError(f"line {rows.line_num} has more fields than the first row")
             found = {}
@@ -94,20 +109,20 @@ class FileReader:
                     try:
                         found[name] = float(cell)
                     except ValueError:
-                        found |= self._unusual_cell(name, cell, delimiter)
+                        if (value := _unusual_number(cell, delimiter)) is not None:
+                            found[name] = value
+                        elif cell != name and re.search(r"\d", cell):
+                            odd[name] = cell
             if found:
                 yield found
 
-    def _unusual_cell(self, name: str, cell: str, delimiter: str) -> dict[str, float]:
-        """Semicolons separate the fields where the comma is the decimal mark."""
-        is_decimal_comma = cell.count(",") == 1 and "." not in cell
-        if is_decimal_comma and (delimiter == ";" or number_in(cell) is None):
-            cell = cell.replace(",", ".")
-        if (value := number_in(cell)) is not None:
-            return {name: value}
-        if LOOKS_NUMERIC.fullmatch(cell):
-            self.refused[name] = cell
-        return {}
+
+def _unusual_number(cell: str, delimiter: str) -> float | None:
+    """Semicolons separate the fields where the comma is the decimal mark."""
+    is_decimal_comma = cell.count(",") == 1 and "." not in cell
+    if is_decimal_comma and (delimiter == ";" or number_in(cell) is None):
+        cell = cell.replace(",", ".")
+    return number_in(cell)
 
 
 def _joined(series: Mapping[str, Curve]) -> Curve:

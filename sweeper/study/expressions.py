@@ -29,7 +29,9 @@ class Expression:
         """Raises ValueError for anything but arithmetic, comparisons and a few functions."""
         self.text, self._variables = text, dict[str, str]()
         try:
-            self._tree = ast.parse(NAME.sub(self._variable, text).strip(), mode="eval").body
+            self._tree = ast.parse(
+                NAME.sub(self._variable, " ".join(text.split())), mode="eval"
+            ).body
         except SyntaxError, RecursionError, MemoryError:
             raise ValueError(f"{text!r:.80} is no expression, such as a / b or a < b") from None
         for node in ast.walk(self._tree):

@@ -184,3 +184,17 @@ def test_the_hint_has_a_pattern_that_reads_the_metric():
     pattern = text.split("patterns: ['")[1].split("']")[0]
     assert lines[1] in text and read(lines[1], pattern)[0] == [{"val_acc": 91.5}]
     assert "No printed line looks like bleu. These have" in hint("bleu", lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows", "refused"),
+    [
+        ("My report\n\na,b\n1,2\n", [{"a": 1, "b": 2}], {}),
+        ("Values,\na,b\n1,2\n", [{"a": 1, "b": 2}], {}),
+        ("a,net\n1,resnet18\n(0.6),vgg11\n", [{"a": 1}], {"a": "(0.6)"}),
+    ],
+)
+def test_a_title_is_skipped_and_a_spoilt_number_is_refused(tmp_path, text, rows, refused):
+    (tmp_path / "log.csv").write_text(text)
+    reader = FileReader(["log.csv"], [tmp_path], lambda path: b"")
+    assert (reader.read(is_final=True), reader.refused) == (rows, refused)
