@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 import pandas as pd
 
+from benchmarks.plain_famcd import WARMUP_SHARE
 from benchmarks.timing import STUDIES, SWEEPER, timed
 from trainers.data.folders import data_folder
 
@@ -28,16 +29,24 @@ class GridTiming:
     """By λ_fa and λ_h."""
 
 
+def shortened(iterations: int) -> list[str]:
+    """The warm-up shrinks too, or a short run would never reach the other steps."""
+    warmup = round(WARMUP_SHARE * iterations)
+    settings = [f"train.iterations={iterations}", f"method.warmup_iterations={warmup}"]
+    return [f"--set=config.{own}" for own in settings if iterations != PROFILE_ITERATIONS]
+
+
 def in_sweeper(iterations: int, results: Path) -> GridTiming:
     """It includes decoding the data, the validators and the report."""
     timed(*SWEEPER, "plan", *STUDY, "--results", results)  # which downloads what is missing
-    length = [f"--set=config.train.iterations={iterations}"] * (iterations != PROFILE_ITERATIONS)
     with tempfile.TemporaryDirectory() as raw:
         for entry in data_folder().iterdir():
             if entry.name != "prepared":
                 Path(raw, entry.name).symlink_to(entry)
         with patch.dict(os.environ, SWEEPER_DATA=raw):
-            seconds = timed(*SWEEPER, "run", *STUDY, *length, "--results", results).seconds
+            seconds = timed(
+                *SWEEPER, "run", *STUDY, *shortened(iterations), "--results", results
+            ).seconds
     trials = pd.read_csv(results / "lambda_grid-cpu" / "trials.csv")
     return _timing(
         seconds, trials[["method.lambda_fa", "method.lambda_h", "target_accuracy"]].values

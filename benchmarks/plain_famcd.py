@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 CLASSES = 10
-WIDTH, SIDE, BATCH, RATE, WARMUP = 8, 16, 64, 2e-3, 300  # the `cpu` profile
+WIDTH, SIDE, BATCH, RATE, WARMUP_SHARE = 8, 16, 64, 2e-3, 300 / 1874  # the `cpu` profile
 
 
 def make_encoder(width: int) -> nn.Sequential:
@@ -173,7 +173,8 @@ def train(
         for optimizer in (model.encoder_optimizer, model.head_optimizer):
             optimizer.param_groups[0]["lr"] = RATE * min(1, 2 * (1 - iteration / iterations))
         rows, others = source_order[start : start + BATCH], target_order[start : start + BATCH]
-        model.step(source[rows], labels[rows], target[others], iteration < WARMUP)
+        is_warmup = iteration < round(WARMUP_SHARE * iterations)
+        model.step(source[rows], labels[rows], target[others], is_warmup)
     model.eval()
     images, truth = read_mnist(Path(data_dir), "t10k")
     predictions = torch.cat([model.predict(part.to(device)).cpu() for part in images.split(256)])

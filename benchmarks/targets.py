@@ -44,7 +44,7 @@ def full_grid(results: Path) -> Iterator[Row]:
 def short_grid(results: Path) -> Iterator[Row]:
     work = f"λ grid, {SHORT_ITERATIONS} iterations"
     yield from grid_rows(work, SHORT_ITERATIONS, results, accuracy=False)
-    study = [*grid.STUDY, f"--set=config.train.iterations={SHORT_ITERATIONS}", "--results", results]
+    study = [*grid.STUDY, *grid.shortened(SHORT_ITERATIONS), "--results", results]
     for name, target, command in [
         ("`--help`", 0.3, ["--help"]),
         ("`plan`", 3, ["plan", *study]),
