@@ -21,6 +21,8 @@ mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 head=${nodes[0]} # where this script runs, too
 # Other jobs may share a node, so every port lies in a range that belongs to this job.
 port=$((12000 + SLURM_JOB_ID % 100 * 200))
+read -r ip _ < <(getent ahostsv4 "$head")
+address=$ip:$port
 start=(
     ray start --block --num-cpus="$SLURM_CPUS_PER_TASK"
     --object-store-memory=$((SLURM_MEM_PER_NODE * 2 ** 20 / 4))
@@ -30,17 +32,18 @@ start=(
 )
 one_task=(srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK")
 
-"${one_task[@]}" --nodelist="$head" "${start[@]}" --head --port="$port" \
-    --ray-client-server-port=$((port + 4)) --include-dashboard=false &
+"${one_task[@]}" --nodelist="$head" "${start[@]}" --head --port="$port" --include-dashboard=false &
+head_step=$!
 for _ in {1..60}; do
-    ray status --address="$head:$port" >/dev/null 2>&1 && break
+    ray status --address="$address" >/dev/null 2>&1 && break
+    kill -0 "$head_step" # If the head has failed, so does the job.
     sleep 2
 done
 for node in "${nodes[@]:1}"; do
-    "${one_task[@]}" --nodelist="$node" "${start[@]}" --address="$head:$port" &
+    "${one_task[@]}" --nodelist="$node" "${start[@]}" --address="$address" &
 done
 
-sweeper run "$@" --address="$head:$port" &
+sweeper run "$@" --address="$address" &
 driver=$!
 stop_driver() {
     kill -TERM "$driver"

@@ -1,4 +1,4 @@
-"""Static checks of the files in deploy/, which no test can run."""
+"""Static checks of the files in deploy/."""
 
 import re
 import shlex
@@ -15,9 +15,9 @@ def test_the_slurm_script_uses_options_that_ray_has():
 
     known = {option for parameter in start.params for option in parameter.opts}
     script = (REPOSITORY / "deploy/slurm.sh").read_text()
-    starts = re.findall(r'(?:ray start|"\$\{start\[@\]\}")(.*)', script)
+    starts = re.findall(r'(?:ray start|"\$\{start\[@\]\}"|\n +(?=--))(.*)', script)
     used = set(re.findall(r"--[a-z-]+", " ".join(starts)))
-    assert {"--head", "--address"} <= used <= known
+    assert {"--head", "--address", "--min-worker-port"} <= used <= known
 
 
 def test_the_ray_job_has_the_pinned_ray_and_a_command_that_parses():
