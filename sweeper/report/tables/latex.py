@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import batched, chain, groupby, zip_longest
 
 from sweeper.report.tables.table import Table
@@ -10,6 +11,8 @@ from sweeper.text import SUBSCRIPT
 
 LINE_WIDTH = 95
 """About this many characters of small type fit across a page."""
+GROUPED_WIDTH = 112
+"""Groups of columns are hard to read apart, so they may fill a 6.5-inch page."""
 COLUMN_WIDTH = 46
 """A wider table spans both columns of a two-column article."""
 PAGE_ROWS = 40
@@ -66,7 +69,10 @@ def latex(table: Table, stamp: list[str], captions: bool = True) -> str:
     notes = " ".join([*table.notes * captions, *(line.rstrip(".") + "." for line in stamp)])
     floats: list[list[str]] = [[]]
     used = 0
-    for block in table.blocks(LINE_WIDTH, gap=3):
+    # A group's name spans its columns, and so widens none of them.
+    values = [replace(c, heading=c.heading.removeprefix(c.group)) for c in table.values]
+    table, is_grouped = replace(table, values=values), any(column.group for column in values)
+    for block in table.blocks(GROUPED_WIDTH if is_grouped else LINE_WIDTH, gap=3):
         body = block.formatted(_cell, lambda text: rf"\textbf{{\boldmath {text}}}", _underlined)
         for rows in list(batched(body, PAGE_ROWS, strict=False)) or [()]:
             if used and used + len(rows) > PAGE_ROWS:

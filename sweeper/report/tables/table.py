@@ -86,8 +86,8 @@ def wrapped(text: str, width: int) -> str:
 def _with_wrapped_heading(column: Column) -> Column:
     room = max(SHORTEST_HEADING, _width(*column.texts))
     if column.group:
-        rest = column.heading.partition("\n")[2]
-        return replace(column, heading=f"{column.group}\n{wrapped(rest, room)}")
+        first, _, rest = column.heading.partition("\n")
+        return replace(column, heading=f"{first}\n{wrapped(rest, room)}")
     if "\n" in column.heading:
         return column
     return replace(column, heading=wrapped(column.heading, room))
