@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
-from scipy.stats import linregress, ttest_1samp
+from scipy.stats import ttest_1samp
 
 HERE = Path(__file__).parent
 FA, H = "method.lambda_fa", "method.lambda_h"
@@ -45,34 +45,6 @@ def famcd_claims() -> Iterator[Claim]:
     cells = grid.pivot_table("target_accuracy", "seed", [FA, H])
     yield "The two terms improve on MCD's losses", {"both at 0": cells[0.25, 0.5] - cells[0, 0]}
 
-    skew = trials("famcd_skew")
-    skewed = by_seed(skew[skew["data.target_imbalance"] == 30], H)
-    fall = skewed.apply(lambda own: -linregress(own.index, own).slope, axis=1)
-    yield "A larger λ_h harms a skewed target", {"fitted, λ_h = 0 over 1": fall}
-    steps = by_seed(trials("famcd_steps"), "method.generator_steps")
-    yield "Repeating step 3 four times helps", {"once": steps[4] - steps[1]}
-    parts = by_seed(trials("famcd_ablation"), "variant")
-    yield "Its network beats MCD's", ahead(parts["full"], parts[["MCD's network"]])
-    table = trials("famcd_table1")
-    for other in ("DANN", "ADDA", "CoGAN", "CyCADA", "MCD", "MMCD"):
-        tasks = table.loc[table["variant"] == other, "task"]
-        methods = by_seed(table[table["task"].isin(tasks)], "variant")
-        yield f"FAMCD beats {other}", ahead(methods["FAMCD"], methods[[other]])
-
-
-def mpfan_claims() -> Iterator[Claim]:
-    for data, study in {"digits": "mpfan_table1", "Office-31": "mpfan_table2"}.items():
-        methods = by_seed(trials(study), "variant")
-        plain, with_icl = methods["MPFAN"], methods["MPFAN + ICL"]
-        for other in ("Source only", "RevGrad", "ADDA", "MSTN", "PFAN"):
-            yield f"On {data}, MPFAN + ICL beats {other}", ahead(with_icl, methods[[other]])
-        yield f"On {data}, ICL helps", {"no ICL": with_icl - plain}
-        without = methods["MPFAN, no contrastive term"]
-        yield f"On {data}, the contrastive term helps", {"none": plain - without}
-    parts = by_seed(trials("mpfan_ablation"), "variant")
-    yield "Several partitions a class beat one", ahead(parts["full"], parts[["one partition"]])
-    yield "Pruning pseudo-labels helps", ahead(parts["full"], parts[["no pruning"]])
-
 
 def row(claim: str, differences: Mapping[str, pd.Series]) -> str:
     """One refuted difference refutes a claim, so the level is split among them (Bonferroni)."""
@@ -90,25 +62,6 @@ def row(claim: str, differences: Mapping[str, pd.Series]) -> str:
     return f"| {claim} | **{verdict}** | {weakest} | {gap} |"
 
 
-def regrets(study: str, config: list[str]) -> pd.Series:
-    """Of each validator and of a random choice, averaged over the study's tasks."""
-    runs = trials(study)
-    means = runs.pivot_table("target_accuracy", config, "task" if "task" in runs else None)
-    chosen = pd.read_csv(HERE / f"{study}-cpu" / "validators.csv")
-    lost = chosen.groupby("validator", sort=False)["regret"].mean()
-    lost["chance"] = (means.max() - means.mean()).mean()
-    return lost
-
-
 if __name__ == "__main__":
-    for paper, claims in {"FAMCD": famcd_claims(), "MPFAN": mpfan_claims()}.items():
-        print(f"| {paper} | Verdict | Against | Points gained (interval) |\n|---|---|---|---|")
-        print(*(row(*claim) for claim in claims), sep="\n", end="\n\n")
-    choices = {
-        "λ grid": regrets("lambda_grid", [FA, H]),
-        "FAMCD's methods": regrets("famcd_table1", ["variant"]),
-        "MPFAN's methods": regrets("mpfan_table1", ["variant"]),
-    }
-    print(f"| Validator | {' | '.join(choices)} | Mean |\n|---|---|---|---|---|")
-    for name, lost in pd.DataFrame(choices).iterrows():
-        print(f"| `{name}` | {' | '.join(f'{one:.1f}' for one in [*lost, lost.mean()])} |")
+    print("| Claim | Verdict | Against | Points gained (interval) |\n|---|---|---|---|")
+    print(*(row(*claim) for claim in famcd_claims()), sep="\n")
