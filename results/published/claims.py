@@ -1,4 +1,4 @@
-"""Prints the tables of docs/claims.md, from the published trials.
+"""Prints the table of docs/claims.md, from the published trials.
 
     python results/published/claims.py
 
@@ -46,6 +46,19 @@ def famcd_claims() -> Iterator[Claim]:
     yield "The two terms improve on MCD's losses", {"both at 0": cells[0.25, 0.5] - cells[0, 0]}
 
 
+def mpfan_claims() -> Iterator[Claim]:
+    methods = by_seed(trials("mpfan_table2"), "variant")
+    plain, with_icl = methods["MPFAN"], methods["MPFAN + ICL"]
+    for other in ("Source only", "RevGrad", "ADDA", "MSTN", "PFAN"):
+        yield f"On Office-31, MPFAN + ICL beats {other}", ahead(with_icl, methods[[other]])
+    yield "On Office-31, ICL helps", {"no ICL": with_icl - plain}
+    without = methods["MPFAN, no contrastive term"]
+    yield "On Office-31, the contrastive term helps", {"none": plain - without}
+    parts = by_seed(trials("mpfan_partitions"), "variant")
+    several = parts["several partitions"]
+    yield "Several partitions a class beat one", ahead(several, parts[["one partition"]])
+
+
 def row(claim: str, differences: Mapping[str, pd.Series]) -> str:
     """One refuted difference refutes a claim, so the level is split among them (Bonferroni)."""
     level = 1 - 0.05 / len(differences)
@@ -64,4 +77,4 @@ def row(claim: str, differences: Mapping[str, pd.Series]) -> str:
 
 if __name__ == "__main__":
     print("| Claim | Verdict | Against | Points gained (interval) |\n|---|---|---|---|")
-    print(*(row(*claim) for claim in famcd_claims()), sep="\n")
+    print(*(row(*claim) for claim in (*famcd_claims(), *mpfan_claims())), sep="\n")
