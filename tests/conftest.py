@@ -16,7 +16,8 @@ QUICK = re.compile(
     r"trainers/(data|losses|models|validators|engine/test_(fused|gradients)))"
 )
 SLOW = re.compile(
-    r"imports|page|everywhere|test_(groups|seed_rounds|search|gpus)|compiled|kept_models"
+    r"imports|page|everywhere|compiled|intervals_cover|"
+    r"test_(groups|seed_rounds|search|gpus|identity|figures|backbones|format1|paper)"
 )
 
 
