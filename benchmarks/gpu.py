@@ -20,8 +20,8 @@ import torch
 from benchmarks.step import SIZES, Contender, Size
 from trainers.engine.cuda_graph import WARM_UP
 
-PLAIN, TUNED, DEFAULT = Contender("plain"), Contender("tuned"), Contender("sweeper")
-BF16 = Contender("sweeper", precision="bf16")
+PLAIN, TUNED = Contender("plain"), Contender("tuned")
+FP32, BF16 = Contender("sweeper", precision="fp32"), Contender("sweeper", precision="bf16")
 
 
 def graph(runs: int) -> Contender:
@@ -47,7 +47,7 @@ PAPER = Work(
         (TUNED, 1),
         (TUNED, 2),
         (TUNED, 4),
-        (DEFAULT, 1),
+        (FP32, 1),
         (BF16, 1),
         (graph(1), 1),
         (graph(1), 2),
@@ -63,7 +63,7 @@ NARROW = Work(
         (TUNED, 4),
         (TUNED, 8),
         (TUNED, 16),
-        (DEFAULT, 8),
+        (FP32, 8),
         (graph(1), 8),
         (graph(16), 1),
         (graph(16), 4),
@@ -117,7 +117,7 @@ def best_seconds(work: Work, device: str = "cuda", seconds: float = 5) -> dict[s
     for way, processes, rate in rates(work, device, seconds):
         taken = work.iterations / rate
         best[way.code] = min(taken, best.get(way.code, taken))
-        cells = [way.code, way.precision, way.graph, way.runs, processes, f"{taken:.0f}"]
+        cells = [way.code, way.precision or "", way.graph, way.runs, processes, f"{taken:.0f}"]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
     return best
 

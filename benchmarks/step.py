@@ -17,12 +17,9 @@ import torch
 
 from benchmarks.plain_famcd import BATCH, CLASSES, SIDE, WIDTH, PlainFamcd
 from trainers.config import Config
-from trainers.data.batches import TrainingData
-from trainers.data.images import Images, Shape
-from trainers.engine.cuda_graph import with_cuda_graph
-from trainers.engine.group import Group
-from trainers.engine.hardware import DTYPES, keep_freed_memory, resolve_precision
-from trainers.methods.famcd import Famcd
+from trainers.data.batches import random_data
+from trainers.engine.hardware import cpu_precision, keep_freed_memory
+from trainers.fast_paths.paths import FastPath
 
 Step = Callable[[], object]
 
@@ -39,7 +36,7 @@ class Contender:
     code: str
     """`plain`, `tuned` or `sweeper`."""
     runs: int = 1
-    precision: str = "auto"
+    precision: str | None = None
     graph: bool = False
 
     def step(self, size: Size, device: torch.device) -> Step:
@@ -56,20 +53,13 @@ class Contender:
     def _trainer_step(self, size: Size, device: torch.device) -> Step:
         """Unlike the plain step, it also draws its batch."""
         keep_freed_memory()
-        train = {"batch_size": size.batch, "cuda_graph": self.graph}
+        train = {"batch_size": size.batch}
         config = Config.model_validate({"model": {"width": size.width}, "train": train})
-        rows = 20 * size.batch
-        pixels = torch.randint(256, [2, rows, size.side, size.side, 3], device=device).byte()
-        data = TrainingData(
-            source=Images(pixels[0], 3),
-            labels=torch.randint(CLASSES, [rows], device=device),
-            target=Images(pixels[1], 3),
-            shape=Shape(3, size.side, CLASSES),
-        )
-        dtype = DTYPES[resolve_precision(self.precision, device)]
-        group = Group([config] * self.runs, [0] * self.runs, data, device, dtype)
-        step, iterations = with_cuda_graph(Famcd(group).step, group), count()
-        return lambda: step(group.batches[next(iterations)])
+        data = random_data(3, size.side, 20 * size.batch, device)
+        path = FastPath(self.precision or cpu_precision(), True, self.graph)
+        method, (phase,) = path.build([config] * self.runs, [0] * self.runs, data, device)
+        iterations = count()
+        return lambda: phase.step(method.group.batches[next(iterations)])
 
 
 SIZES = {"cpu": Size(WIDTH, SIDE, BATCH), "paper": Size(64, 32, 128)}

@@ -261,6 +261,14 @@ def init(
 
 
 @app.command()
+def check_gpu() -> None:
+    """Try the GPU and its fast paths, and print what training will use."""
+    from sweeper.commands.check_gpu import check_gpu
+
+    check_gpu()
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of study files, for an editor."""
     from sweeper.study.json_schema import study_schema

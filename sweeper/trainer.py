@@ -1,6 +1,6 @@
 """A `Trainer` tells sweeper about itself. A bare function is `Trainer(train=function)`."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, SupportsFloat
@@ -78,3 +78,5 @@ class Trainer:
     task_keys: frozenset[str] = frozenset()
     """These config keys change what a run is scored on. No best is named across their values."""
     validators: Mapping[str, Validator] = field(default_factory=dict)
+    check_gpu: Callable[[], Iterable[str]] | None = None
+    """`sweeper check-gpu` prints the lines that this yields, if the trainer is installed."""

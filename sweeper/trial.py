@@ -53,6 +53,10 @@ class Trial:
     """This says where this machine has the files that `Trainer.inputs` prepared, by name."""
     precision: str | None = None
     """The trainer sets this, say to "bf16", so that a report can tell if it mixes precisions."""
+    earlier_precision: str | None = None
+    """All the study's finished runs have this one. A trainer with a choice should keep to it."""
+    device_note: str | None = None
+    """The trainer may say here how it uses the device. That is recorded, and printed once."""
     steps: Stepper = _count_plainly
     """`for step in trial.steps(count, model, optimizer)` counts as `range(count)` does.
 

@@ -2,6 +2,7 @@
 
 from sweeper.trainer import Fusing, Trainer
 from sweeper.trial import Trial
+from trainers.check_gpu import check_gpu
 from trainers.config import Config
 from trainers.loop.train import train_group
 from trainers.planning.code import unused_modules
@@ -29,4 +30,5 @@ trainer = Trainer(
     reusable=True,
     task_keys=frozenset({"data.target_imbalance"}),
     validators=VALIDATORS,
+    check_gpu=check_gpu,
 )

@@ -57,6 +57,7 @@ def replay_run(
         asked = loaded.study.resources.gpus
         gpus = 0 if asked == 0 else min(local_gpus(bool(loaded.study.command)), max(1, asked or 1))
         job = Job(runs=tuple(replace(run, id=run.key) for run in runs), gpus=gpus)
+        job.earlier_precision = record.environment.precision
         with closing(Worker(launch, in_foreground=True)) as worker:
             outcome = worker.run(dispatcher.prepare(job))
         if outcome.crash is not None:

@@ -63,6 +63,7 @@ class Job:
     inputs: dict[str, InputRef] = field(default_factory=dict)
     shared_stages: frozenset[str] = frozenset()
     gpus: float = 0
+    earlier_precision: str | None = None
     downloads: tuple[Download, ...] = ()
     """A worker that sees the results folder finds a later list there."""
     shared_error: str | None = None

@@ -44,6 +44,8 @@ class Scheduler:
         self._claimed_elsewhere: list[Job] = []
         self._next_claim, self._told_of_wait = 0.0, False
         self._problem: str | None = None
+        self._precisions: set[str] = set()
+        self._device_notes: set[str] = set()
         self._random, self._retries = random.Random(0), SharingRetries()
 
         runs, kind = self.source.runs.values(), "search" if sweep.study.search else "grid"
@@ -91,6 +93,9 @@ class Scheduler:
             if self._claim(job := self._take_next()):
                 job.gpus = 1 if job.shared_error else share
                 job.downloads, job.started = self._downloads.shared, None
+                job.earlier_precision = (
+                    min(self._precisions) if len(self._precisions) == 1 else None
+                )
                 self._running.add(job)
                 return self.dispatcher.prepare(job)
         if self._claimed_elsewhere and not (self._running or self._told_of_wait):
@@ -209,6 +214,11 @@ class Scheduler:
         self._downloads.learn_from(run, record, is_new)
         self._downloads.announce()
         self.placement.learn_from(record)
+        if record.status != "failed" and record.environment.precision:
+            self._precisions.add(record.environment.precision)
+        if is_new and (note := record.environment.device_note) and note not in self._device_notes:
+            self._device_notes.add(note)
+            self.progress.say(note, "dim")
 
     def _update_total(self, just_ended: int = 0) -> None:
         jobs = (*self._waiting, *self._claimed_elsewhere, *self._running)

@@ -23,6 +23,7 @@ class Environment(BaseModel):
     """This names the processor or the GPU."""
     threads: int = 1
     precision: str | None = None
+    device_note: str | None = None
     packages: dict[str, str] = {}
     git_commit: str | None = None
     gpu_memory: float | None = None

@@ -160,3 +160,16 @@ def test_a_search_resolves_each_draw_once(project):
     project.study("search: {space: {x: {low: 0.0, high: 1}}, trials: 3}")
     project.run_ids()
     assert len(project.notes()) == 2 + 3  # both ends of the range are checked first
+
+
+def test_a_run_is_told_the_precision_of_the_studys_finished_runs(project):
+    project.trainer("""
+        def train(config, trial):
+            note(trial.earlier_precision)
+            trial.precision = "bf16" if config["x"] == 3 else "fp32"
+            return {"score": 1}
+    """)
+    project.study("grid: {x: [1, 2]}")
+    for grid in ("[1, 2]", "[1, 2, 3]", "[1, 2, 3, 4]"):
+        work_through(project, f"grid.x={grid}")
+    assert project.notes() == [[None], ["fp32"], ["fp32"], [None]]

@@ -22,6 +22,20 @@ class TrainingData:
     shape: Shape
 
 
+def random_data(channels: int, side: int, rows: int, device: torch.device) -> TrainingData:
+    """Returns random patches in ten classes, on which steps can be checked and timed.
+
+    Images of white noise would all have the same features, but for rounding.
+    """
+    noise, shape = torch.Generator().manual_seed(0), Shape(channels, side, 10)
+    patches = torch.randint(256, [2, rows, 3, 3, channels], generator=noise, dtype=torch.uint8)
+    at = torch.arange(side) * 3 // side
+    pixels = patches[:, :, at][:, :, :, at]
+    source, target = (Images(own, channels) for own in pixels.to(device))
+    labels = torch.randint(shape.classes, [rows], generator=noise).to(device)
+    return TrainingData(source, labels, target, shape)
+
+
 @dataclass
 class Batch:
     """Each part is [runs, rows, ...], and is gathered only if the method reads it."""

@@ -55,6 +55,12 @@ def load_task(inputs: Mapping[str, Path], data: DataSettings, device: torch.devi
     return Task(training, validation, test, test_labels, classes)
 
 
+def training_data(
+    inputs: Mapping[str, Path], data: DataSettings, device: torch.device
+) -> TrainingData:
+    return load_task(inputs, data, device).training
+
+
 def images_of(file: Mapping[str, Any], data: DataSettings) -> Images:
     if "features" in file:
         return Features(file["features"], data.channels)

@@ -20,9 +20,9 @@ class TrainSettings(Section):
     batch_size: int = Field(128, ge=2)
     """Images from each domain."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 on a CPU that computes it natively, and fp32 elsewhere."""
-    cuda_graph: bool = False
-    """On a GPU, record a step once and replay it."""
+    """`auto` takes bf16 on a CPU that computes it natively, or a GPU on which it proves faster."""
+    cuda_graph: Literal["auto"] | bool = "auto"
+    """On a GPU, record a step once and replay it. `auto` does where that proves faster."""
     keep_model: bool = False
     """Save the trained networks as model.pt in the run's folder."""
     keep_predictions: bool = False

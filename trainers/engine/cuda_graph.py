@@ -17,10 +17,7 @@ WARM_UP = 3
 PARTS = ("source", "labels", "target")
 
 
-def with_cuda_graph(step: Step, group: Group) -> Step:
-    """Returns the step as a CUDA graph, if the config asks for that and the device is a GPU."""
-    if not (group.config.train.cuda_graph and group.device.type == "cuda"):
-        return step
+def as_cuda_graph(step: Step, group: Group) -> Step:
     generators = [stream for stack in group.networks.values() for stream in stack.streams]
     return GraphedStep(step, Graph(generators))
 

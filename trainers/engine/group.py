@@ -32,9 +32,10 @@ class Group:
         data: TrainingData,
         device: torch.device,
         dtype: torch.dtype,
+        may_fuse: bool = True,
     ) -> None:
         self.configs, self.seeds, self.data = configs, seeds, data
-        self.device, self.dtype = device, dtype
+        self.device, self.dtype, self.may_fuse = device, dtype, may_fuse
         self.config = configs[0]
         """For the settings that the runs share."""
         self.batches = Batches(data, seeds, self.config.train.batch_size, dtype)
@@ -63,7 +64,8 @@ class Group:
         for seed in self.seeds:
             with global_stream(seed, f"weights/{name}"):
                 modules.append(build())
-        stack = Stack(modules, self.streams(f"dropout/{name}"), self.device, self.dtype)
+        streams = self.streams(f"dropout/{name}")
+        stack = Stack(modules, streams, self.device, self.dtype, self.may_fuse)
         self.networks[name] = stack
         return stack
 

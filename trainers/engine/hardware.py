@@ -10,12 +10,10 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX = 1, -1, -4  # from glibc's malloc.h
 
 
-def resolve_precision(precision: str, device: torch.device) -> str:
-    if precision != "auto":
-        return precision
-    # Emulated bf16 is slower than fp32. On a GPU it has not been tried, so it must be asked for.
+def cpu_precision() -> str:
+    """Emulated bf16 is slower than fp32."""
     native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-    return "bf16" if device.type == "cpu" and native else "fp32"
+    return "bf16" if native else "fp32"
 
 
 @cache

@@ -27,6 +27,7 @@ class Stack:
         streams: Sequence[torch.Generator],
         device: torch.device,
         dtype: torch.dtype,
+        may_fuse: bool = True,
     ) -> None:
         self.modules, self.streams, self.dtype = list(modules), list(streams), dtype
         for module, stream in zip(modules, streams, strict=True):
@@ -34,8 +35,10 @@ class Stack:
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # In fp32, PyTorch has only a slow kernel for that layout.
         batch_last = device.type == "cpu" and dtype == torch.bfloat16
-        fuses = (batch_last or len(modules) > 1) and can_fuse(modules)
-        for module in modules if fuses else ():
+        is_fusable = can_fuse(modules)
+        fuses = may_fuse and is_fusable and (batch_last or len(modules) > 1)
+        # Fused or not, so that a checkpoint resumes on another device or in another precision.
+        for module in modules if is_fusable else ():
             _transpose_dense_weights(module)
 
         layout = list(_trainable(modules[0]).values())
@@ -87,10 +90,13 @@ class Stack:
 
     def exported(self, run: int) -> dict[str, Tensor]:
         """Returns one run's `state_dict`, with its weights in full precision."""
-        module = self.modules[run]
-        trained = _trainable(module)
-        exact = dict(zip(trained, _views(self.weights[run], list(trained.values())), strict=True))
-        return {name: value.cpu().clone() for name, value in (module.state_dict() | exact).items()}
+        exact = self.modules[run].state_dict() | self.by_name(self.weights[run])
+        return {name: value.cpu().clone() for name, value in exact.items()}
+
+    def by_name(self, flat: Tensor) -> dict[str, Tensor]:
+        """Splits one run's `weights` or `gradients` into those of its module's parameters."""
+        trained = _trainable(self.modules[0])
+        return dict(zip(trained, _views(flat, list(trained.values())), strict=True))
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -3,21 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
 from sweeper.trial import RunEnded, Trial
 from trainers.config import Config
-from trainers.data.task import load_task
-from trainers.engine.cuda_graph import with_cuda_graph
-from trainers.engine.group import Group, Terms
-from trainers.engine.hardware import DTYPES, keep_freed_memory, resolve_precision
+from trainers.data.task import load_task, training_data
+from trainers.engine.group import Terms
+from trainers.engine.hardware import keep_freed_memory
+from trainers.fast_paths.choice import choose_path
 from trainers.loop.artifacts import save_model, save_predictions, save_tables
 from trainers.loop.evaluation import are_finite, report_points, scores
 from trainers.loop.history import History
-from trainers.methods import METHODS
 from trainers.methods.base import Phase
 from trainers.validators.validate import validate
 
@@ -41,18 +40,15 @@ class Training:
 
     def __init__(self, configs: Sequence[Config], trials: Sequence[Trial]) -> None:
         config, inputs, device = configs[0], trials[0].inputs, torch.device(trials[0].device)
-        precision = resolve_precision(config.train.precision, device)
+        data, earlier = partial(training_data, inputs, config.data), trials[0].earlier_precision
+        path, note = choose_path(config, len(trials), data, device, earlier)
         for trial in trials:
-            trial.precision = precision
+            trial.precision, trial.device_note = path.precision, note
         self.trials = trials
         self.task = load_task(inputs, config.data, device)
         seeds = [trial.seed for trial in trials]
-        self.group = Group(configs, seeds, self.task.training, device, DTYPES[precision])
-        self.method = METHODS[config.method.name](self.group)
-        self.phases = [
-            replace(phase, step=with_cuda_graph(phase.step, self.group))
-            for phase in self.method.phases()
-        ]
+        self.method, self.phases = path.build(configs, seeds, self.task.training, device)
+        self.group = self.method.group
         self.iterations = sum(phase.iterations for phase in self.phases)
         test_batches = len(self.task.test) / config.train.batch_size
         self._report_points = {

@@ -7,7 +7,7 @@ VARYING = frozenset(
     {"optim.lr", "optim.weight_decay"}
     | {f"method.{name}" for method in METHODS.values() for name in method.Settings.scalars}
 )
-CPU_GROUP = 4
+GROUP = {"cpu": 4, "cuda": 16}
 LARGEST_FIRST_MAPS = 2**19
 """Values in a batch after the first layer. Beyond it, arithmetic is all that takes time."""
 
@@ -30,8 +30,8 @@ def group_limit(config: Config, device: str) -> int:
     A method with stages gains more by sharing them, so it gets 1.
     """
     width = getattr(config.model, "width", None)  # which a pretrained backbone lacks
-    if device != "cpu" or METHODS[config.method.name].stages or not width:
+    if METHODS[config.method.name].stages or not width:
         return 1
     # However small its batches, a wide network has too many weights to hold four times.
     first_maps = max(config.train.batch_size, 64) * config.data.image_size**2 * width
-    return CPU_GROUP if first_maps <= LARGEST_FIRST_MAPS else 1
+    return GROUP[device] if first_maps <= LARGEST_FIRST_MAPS else 1

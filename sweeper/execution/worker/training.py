@@ -7,10 +7,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from sweeper.execution.worker.checkpoints import Checkpointer
@@ -121,10 +120,7 @@ class Training:
             os._exit(bool(result.error))
         for live in lives:
             live.close()
-        result.trials = [
-            Trial(dir=Path(), curve=own.curve, ended=own.ended, precision=own.precision)
-            for own in trials
-        ]
+        result.trials = [replace(own, steps=Trial.steps, should_prune=None) for own in trials]
         result.seconds, result.gpu = checkpointer.seconds, gpu_use()
         result.modules = module_files(
             [name for name in list(sys.modules) if name not in SWEEPERS_OWN]

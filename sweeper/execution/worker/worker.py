@@ -207,6 +207,7 @@ class Worker:
                 seed=run.seed,
                 device="cuda" if job.gpus else "cpu",
                 cpus=launch.cpus,
+                earlier_precision=job.earlier_precision,
                 inputs={name: self._input_path(ref) for name, ref in job.inputs.items()},
             )
             for run in job.runs
@@ -273,6 +274,7 @@ class Worker:
                 device=result.gpu[0] if job.gpus else processor(),
                 threads=launch.cpus,
                 precision=trial.precision,
+                device_note=trial.device_note,
                 packages={name: own for name, own in packages.items() if own},
                 git_commit=launch.git_commit,
                 gpu_memory=result.gpu[1] if job.gpus else None,
