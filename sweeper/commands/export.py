@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from sweeper.errors import BadInput
 from sweeper.store.owned import OwnedFolder
 from sweeper.store.plan import Cell, Plan
 from sweeper.store.record import Record
@@ -21,6 +22,8 @@ SECONDS_BETWEEN_EXPORTS = 5
 
 
 def export_optuna(plan: Plan, store: Store) -> Path:
+    if plan.study.search and plan.study.search.pbt:
+        raise BadInput("An Optuna trial cannot hold a schedule. Export --to tensorboard instead.")
     folder = OwnedFolder(store.root / plan.title, ".exported")
     with folder.draft() as draft:
         _write_database(plan, store, draft / "optuna.db")

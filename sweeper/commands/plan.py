@@ -105,7 +105,7 @@ def _unused_fuse(sweep: Sweep) -> Iterator[str]:
     study = sweep.study
     obstacles = {
         "the trainer cannot train runs as a group": sweep.planner.description.varying is None,
-        "a search trains each run alone": study.search is not None,
+        "a population trains each run alone": bool(study.search and study.search.pbt),
         "under a timeout, or to report seconds, each run trains alone": is_timed(study),
     }
     if (study.resources.fuse or 1) > 1 and (why := next(filter(obstacles.get, obstacles), None)):

@@ -25,6 +25,7 @@ from sweeper.store.record import Record
 from sweeper.store.runs import Store
 from sweeper.study.load import LoadedStudy, load_study
 from sweeper.study.schema import Checkpoints
+from sweeper.study.settings import flatten
 from sweeper.text import count, listing
 
 log = logging.getLogger("sweeper")
@@ -113,7 +114,13 @@ def _run_of(record: Record, planner: Planner) -> Run:
         if (run := Run(planner.config_at(cell), record.seed)).key == record.key:
             return run
     empty = CellSettings(variant=None, point={}, settings={}, paths={})
-    return Run(planner.config_at(empty.with_settings(record.config, "config")), record.seed)
+    last = record.schedule[-1] if record.schedule else {}
+    fixed = {key: value for key, value in flatten(record.config).items() if key not in last}
+    *earlier, config = (
+        planner.config_at(empty.with_settings(fixed | own, "config"))
+        for own in record.schedule or [{}]
+    )
+    return Run(config, record.seed, earlier=tuple(earlier), generations=record.generations)
 
 
 def _study_of(

@@ -30,7 +30,7 @@ class Dispatcher:
         self._inputs: dict[Path | str, InputRef] = {}
         self._sharers: Counter[str] = Counter()
         study, loaded, project = planner.study, planner.loaded, planner.project
-        description = planner.description
+        description, objective = planner.description, study.objectives[0].name
         checkpoints = study.checkpoints
         if checkpoints.storage and "://" not in checkpoints.storage:
             folder = loaded.path("checkpoints.storage", checkpoints.storage)
@@ -49,6 +49,7 @@ class Dispatcher:
             project=project,
             study=title_of(study, loaded.profile),
             trainer_name=study.trainer_name,
+            objective=None if objective in (*study.derived, "seconds") else objective,
             project_name=planner.project_name,
             results=results,
             scratch=Store(results).scratch / uuid.uuid4().hex[:16],

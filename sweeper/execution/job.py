@@ -26,6 +26,8 @@ class Launch:
     study: str
     """This tells the study's runs from those of other studies."""
     trainer_name: str
+    objective: str | None
+    """The trainer itself reports this. It is None where the objective is derived."""
     project_name: str
     results: Path
     scratch: Path
@@ -90,6 +92,8 @@ class Job:
             trainer=launch.trainer_name,
             project=launch.project_name,
             config=config,
+            schedule=run.schedule,
+            generations=run.generations,
             command=program.command_line(config, seed=run.seed),
             env=program.environment(config, seed=run.seed),
             config_file=program.config_file,

@@ -99,4 +99,5 @@ class Progress:
         return rows
 
     def _name(self, run: Run) -> str:
-        return self._describe(run.resolved.coordinates, run.seed)
+        name = self._describe(run.resolved.coordinates, run.seed)
+        return name + f", to generation {len(run.earlier) + 1}" * (run.generations > 1)

@@ -5,63 +5,40 @@ study alone: not from the number of workers, from timing, or from being interrup
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
-from statistics import fmean
-from typing import Any
 
-from sweeper.errors import BadInput
 from sweeper.planning.cache import RunCache
-from sweeper.planning.planner import BadCombination, CellSettings, Planner
-from sweeper.planning.run import Group, ResolvedConfig, Run
+from sweeper.planning.candidate import Candidate, confirm, objective_values
+from sweeper.planning.cell_space import CellSpace
+from sweeper.planning.groups import Grouping
+from sweeper.planning.run import Group, Run
 from sweeper.planning.warm_start import earlier_points
 from sweeper.search.pruning import HISTORY, Pruning, Series, is_usable
-from sweeper.search.ranking import top_points
 from sweeper.search.sampler import Sampler
-from sweeper.search.space import Point, Space
+from sweeper.search.space import Point
 from sweeper.store.content import digest_of
-from sweeper.store.plan import Cell, SampledPoints
+from sweeper.store.plan import SampledPoints
 from sweeper.store.record import Record
 from sweeper.store.view import MetricView
-from sweeper.study.search_block import Search
-from sweeper.study.settings import is_within
 
 MOST_FAILURES_IN_A_ROW = 30
 
 
-@dataclass
-class Candidate:
-    drawn: Point
-    trial: Any
-    runs: list[Run]
-    pruning: Pruning | None
-    judged: bool = False
-    pruned_after: int | None = None
-    records: list[Record] | None = None
-    """They are set once all of its runs have ended."""
-    told: list[Record] = field(default_factory=list)
-    """The sampler and later pruning know these. A retry that ends later does not change them."""
-    confirmation: list[Run] = field(default_factory=list)
-    length: int | None = None
-    """Its first seed reported the objective this many times."""
-
-    @property
-    def wanted(self) -> list[Run]:
-        """A point is pruned on its first seed, and then its other seeds are not run."""
-        return self.runs[:1] if self.pruned_after else self.runs
-
-
 class CellSearch:
     def __init__(
-        self, planner: Planner, cache: RunCache, search: Search, cell: CellSettings, title: str
+        self, configs: CellSpace, cache: RunCache, title: str, device: Callable[[], str]
     ) -> None:
-        self.planner, self.cache, self.search, self.cell = planner, cache, search, cell
-        self.objectives, self.view = planner.study.objectives, MetricView.of(planner.study)
-        self._resolved: dict[str, ResolvedConfig] = {}
-        """This caches the configs of the points tried for the current sample."""
-        self.space, configs = self._applicable_space()
-        self.point = planner.applicable_point(cell, configs[0])
+        self.configs, self.cache, self.space = configs, cache, configs.space
+        self.study, search, cell = configs.planner.study, configs.search, configs.cell
+        self.search, self.objectives, self.view = (
+            search,
+            self.study.objectives,
+            MetricView.of(self.study),
+        )
+        self._grouping = Grouping(self.study, configs.planner.description.varying, device)
         self.candidates: list[Candidate] = []
         self.sampler = Sampler(search, self.space, self.objectives)
         self._told, self._seconds, self._drawing, self._confirmed = 0, 0.0, True, False
@@ -72,12 +49,12 @@ class CellSearch:
         self._recent_series: dict[str, Series] = {}
         self._saved = self._failures_in_a_row = 0
 
-        fixed = {k: v for k, v in configs[0].settings.items() if k not in search.space}
+        fixed = {k: v for k, v in configs.example.settings.items() if k not in search.space}
         rules = search.model_dump(include={"sampler", "pruner", "seed", "start", "warm_start"})
         goals = [objective.model_dump() for objective in self.objectives]
         goals += [{"view": repr(self.view)}] if self.view else []
         given = {key: value for key, value in fixed.items() if key in cell.settings}
-        data = [configs[0].program, configs[0].input_digests]
+        data = [configs.example.program, configs.example.input_digests]
         self._key = digest_of([title, cell.variant, given, rules, goals, data])[:16]
         stored = cache.store.points(self._key)
         # Points that were chosen by results on other code or data are chosen again.
@@ -88,28 +65,22 @@ class CellSearch:
             self.space.normalised(point) for point in self._stored if self.space.holds(point)
         ]
         if search.warm_start:
-            for point, records in earlier_points(self.space, self._config, cache):
+            for point, records in earlier_points(self.space, configs.config, cache):
                 if point not in self._kept:
-                    self.sampler.tell(self.sampler.enter(point), self._values(records))
+                    self.sampler.tell(
+                        self.sampler.enter(point), objective_values(self.study, records)
+                    )
 
     @property
-    def cells(self) -> Iterator[Cell]:
-        for number, candidate in enumerate(self.candidates):
-            yield Cell(
-                variant=self.cell.variant,
-                point=self.point,
-                runs={run.seed: self.cache.id_of(run) for run in candidate.wanted},
-                number=number,
-                drawn=candidate.drawn,
-                confirmation={run.seed: self.cache.id_of(run) for run in candidate.confirmation},
-            )
+    def runs(self) -> list[Run]:
+        return [run for c in self.candidates for run in (*c.wanted, *c.confirmation)]
 
     @property
     def undrawn(self) -> int:
         budget = self.search.trials if self.space.dimensions else 1
         points = max((budget or 0) - len(self.candidates), 0) if self._drawing else 0
         top = 0 if self._confirmed else min(self.search.confirm.top, budget or math.inf)
-        return points * len(self.planner.study.seeds) + int(top) * self.search.confirm.seeds
+        return points * len(self.study.seeds) + int(top) * self.search.confirm.seeds
 
     def advance(self, finished: Iterable[str] = ()) -> list[Group]:
         """Samples as far as the results allow, and returns the runs not yet requested."""
@@ -122,8 +93,12 @@ class CellSearch:
             self._drawing = self._draw()
             for candidate in self.candidates[drawn:]:
                 groups += self._missing_of(candidate)
+            if not self._drawing and self._points_a_group > 1 and self.candidates:
+                groups += self._groups_around(self.candidates[-1])
         if not (self._drawing or self._confirmed or self._open):
-            groups += self._confirm()
+            self._confirmed = True
+            runs = confirm(self.study, self.candidates, self.search.confirm)
+            groups += self._request(self._grouping.groups(runs, len(runs)))
         return groups
 
     def save(self) -> None:
@@ -145,7 +120,7 @@ class CellSearch:
         first = candidate.runs[0]
         if candidate.pruning and not candidate.judged:
             if (record := self.cache.result(first, candidate.pruning)) is None:
-                return self._request([first], candidate.pruning)
+                return self._request([[first]], candidate.pruning)
             # Also of a run that another study finished, so that its presence changes no draw.
             candidate.judged, candidate.pruned_after = True, _cut(candidate.pruning, record)
             if candidate.pruned_after:
@@ -154,7 +129,29 @@ class CellSearch:
         results = [self.cache.result(run) for run in candidate.runs]
         if all(results):
             self._end(candidate, [record for record in results if record])
-        return self._request([run for run in candidate.runs if not self.cache.result(run)])
+        return self._groups_around(candidate)
+
+    def _groups_around(self, candidate: Candidate) -> list[Group]:
+        """Groups follow from the points' numbers, and not from which were sampled at once."""
+        start = candidate.number - candidate.number % self._points_a_group
+        together = self.candidates[start : start + self._points_a_group]
+        if self._drawing and len(together) < self._points_a_group:
+            return []
+        runs = [run for each in together for run in each.runs]
+        alone = [[runs.pop(0)]] if candidate.pruning else []
+        return self._request([*alone, *self._grouping.groups(runs, self._runs_at_once)])
+
+    @property
+    def _runs_at_once(self) -> int:
+        return self._lag * len(self.study.seeds)
+
+    @cached_property
+    def _points_a_group(self) -> int:
+        """A pruner judges a point alone. More than `_lag` points would wait for each other."""
+        if self.search.pruner != "none" or not self._grouping.may_vary(self.space.dimensions):
+            return 1
+        size = self._grouping.size(self.configs.example, self._runs_at_once)
+        return max(1, min(self._lag, size // len(self.study.seeds)))
 
     def _end(self, candidate: Candidate, records: list[Record]) -> None:
         candidate.records = records
@@ -162,10 +159,13 @@ class CellSearch:
         for run in candidate.runs:
             del self._open[run.key]
 
-    def _request(self, runs: list[Run], pruning: Pruning | None = None) -> list[Group]:
-        new = [run for run in runs if run.key not in self._requested]
-        self._requested.update(run.key for run in new)
-        return [(replace(run, pruning=pruning),) for run in new]
+    def _request(self, groups: Iterable[list[Run]], pruning: Pruning | None = None) -> list[Group]:
+        def is_wanted(run: Run) -> bool:
+            return not (run.key in self._requested or self.cache.result(run, pruning))
+
+        new = [tuple(replace(r, pruning=pruning) for r in own if is_wanted(r)) for own in groups]
+        self._requested.update(run.key for group in new for run in group)
+        return list(filter(None, new))
 
     def _tell_up_to(self, count: int) -> bool:
         while self._told < count:
@@ -176,7 +176,7 @@ class CellSearch:
             if records[0].status == "pruned":
                 self.sampler.tell_pruned(candidate.trial, self._series(records[0]).values)
             else:
-                self.sampler.tell(candidate.trial, self._values(records))
+                self.sampler.tell(candidate.trial, objective_values(self.study, records))
             failed = all(record.status == "failed" for record in records)
             self._failures_in_a_row = (self._failures_in_a_row + 1) * failed
             self._seconds += sum(record.seconds for record in records)
@@ -196,7 +196,7 @@ class CellSearch:
 
     def _draw(self) -> bool:
         search, number = self.search, len(self.candidates)
-        self._resolved.clear()
+        self.configs.resolved.clear()
         kept = next(filter(self._is_new, islice(self._kept, number, None)), None)
         # Failures take next to no time, so alone they would never use up a budget of it.
         always_fails = not search.trials and self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW
@@ -206,10 +206,10 @@ class CellSearch:
         if (found := self.sampler.ask(self._is_new, kept)) is None:
             return False
         point, trial = found
-        config = self._config(point)
+        config = self.configs.config(point)
         self._digests.add(config.digest)
-        runs = [Run(config, seed) for seed in self.planner.study.seeds]
-        self.candidates.append(Candidate(point, trial, runs, self._pruning(point)))
+        runs = [Run(config, seed) for seed in self.study.seeds]
+        self.candidates.append(Candidate(point, runs, number, trial, self._pruning(point)))
         self._open |= {run.key: self.candidates[-1] for run in runs}
         return bool(self.space.dimensions)
 
@@ -255,67 +255,8 @@ class CellSearch:
             self._recent_series[record.run_id] = Series(name, self.view, record.raw_curve)
         return self._recent_series[record.run_id]
 
-    def _confirm(self) -> list[Group]:
-        self._confirmed = True
-        values = [self._values(candidate.records or []) for candidate in self.candidates]
-        first = max(self.planner.study.seeds) + 1
-        runs = []
-        metric = self.planner.study.metric.objective
-        for number in top_points(values, self.objectives, self.search.confirm.top, metric):
-            candidate = self.candidates[number]
-            seeds = range(first, first + self.search.confirm.seeds)
-            candidate.confirmation = [Run(candidate.runs[0].resolved, seed) for seed in seeds]
-            runs += candidate.confirmation
-        return self._request([run for run in runs if not self.cache.result(run)])
-
-    def _values(self, records: list[Record]) -> list[float] | None:
-        """Returns each objective's mean, if every seed finished with a finite value."""
-        if not all(record.status == "done" for record in records):
-            return None
-        results = [record.seen_through(self.view).metrics for record in records]
-        columns = [[own.get(o.name, math.nan) for own in results] for o in self.objectives]
-        return list(map(fmean, columns)) if all(is_usable(tuple(c)) for c in columns) else None
-
     def _is_new(self, point: Point) -> bool:
-        """A point that the trainer's config refuses, for a rule across keys, is sampled again."""
-        try:
-            return self._is_allowed(point) and self._config(point).digest not in self._digests
-        except BadInput:
-            return False
-
-    def _is_allowed(self, point: Point) -> bool:
-        return self.planner.allows(self.cell.with_settings(point, "search.space"))
-
-    def _first_valid(self, points: Iterable[Point]) -> ResolvedConfig | BadInput | None:
-        problem = None
-        for point in filter(self._is_allowed, points):
-            try:
-                return self._config(point)
-            except BadInput as error:
-                problem = problem or error
-        return problem
-
-    def _config(self, point: Point) -> ResolvedConfig:
-        if (key := repr(point)) not in self._resolved:
-            cell = self.cell.with_settings(point, "search.space")
-            self._resolved[key] = self.planner.config_at(cell)
-        return self._resolved[key]
-
-    def _applicable_space(self) -> tuple[Space, list[ResolvedConfig]]:
-        """Checks every choice and both ends of every range, and drops unused dimensions."""
-        own = self.planner.study.all_variants.get(self.cell.variant or "", {})
-        free = {k: d for k, d in self.search.space.items() if not any(is_within(k, o) for o in own)}
-        configs, problem = [], self.planner.loaded.problem("require", "leaves nothing to search")
-        for found in map(self._first_valid, Space(free, self.cell.settings).extremes()):
-            if isinstance(found, ResolvedConfig):
-                configs.append(found)
-            elif found and not isinstance(problem := found, BadCombination):
-                raise problem
-        if not configs:
-            raise problem
-        live = {key for config in configs for key in config.swept}
-        dimensions = {k: d for k, d in free.items() if any(is_within(key, k) for key in live)}
-        return Space(dimensions, self.cell.settings), configs
+        return self.configs.is_new(point, self._digests)
 
 
 def _cut(pruning: Pruning, record: Record) -> int | None:

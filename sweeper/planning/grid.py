@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from sweeper.planning.cache import RunCache
-from sweeper.planning.groups import grouped
+from sweeper.planning.groups import Grouping
 from sweeper.planning.planner import Planner
 from sweeper.planning.run import Group, ResolvedConfig, Run
 from sweeper.store.plan import Cell
@@ -13,7 +13,8 @@ from sweeper.store.plan import Cell
 
 class Grid:
     def __init__(self, planner: Planner, cache: RunCache, device: Callable[[], str]) -> None:
-        self.planner, self.cache, self.device = planner, cache, device
+        self.planner, self.cache = planner, cache
+        self._grouping = Grouping(planner.study, planner.description.varying, device)
         self.pruned: dict[str, int] = {}
         self.undrawn = 0
         self._cells: list[tuple[str | None, dict[str, Any], ResolvedConfig, list[Run]]] = []
@@ -51,7 +52,7 @@ class Grid:
     def advance(self, finished: Iterable[str] = ()) -> list[Group]:
         """Returns the missing runs that it has not yet requested."""
         runs, self._unrequested = self._unrequested, []
-        groups = grouped(runs, self.planner.study, self.planner.description.varying, self.device)
+        groups = self._grouping.groups(runs, len(runs))
         # Without its diverged runs a group loses its checkpoint, but they may be why it failed.
         missing = ([run for run in group if not self.cache.result(run)] for group in groups)
         return [tuple(group) for group in missing if group]

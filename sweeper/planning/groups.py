@@ -1,48 +1,58 @@
-"""This decides which runs of a grid train as one batched model."""
+"""This decides which runs train as one batched model."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
-from sweeper.planning.run import Run
+from sweeper.planning.run import ResolvedConfig, Run
 from sweeper.study.schema import Study
+from sweeper.study.settings import is_within
 
 FEWEST_CPU_JOBS = 4
 """A group has one core, so a small study is over sooner in small groups."""
 
 
-def grouped(
-    runs: Sequence[Run], study: Study, varying: frozenset[str] | None, device: Callable[[], str]
-) -> list[list[Run]]:
-    """Returns the groups in the order of their first runs.
+@dataclass(frozen=True)
+class Grouping:
+    """Batched kernels round differently from plain ones, so groups follow from the whole study,
+    and not from what is done or from the number of cores: a study resumes in the same groups."""
 
-    Batched kernels round differently from plain ones, so groups follow from the whole study, and
-    not from what is done or from the number of cores: the same study resumes in the same groups.
-    """
-    if (
-        varying is None
-        or is_timed(study)
-        or study.config_file
-        or "{" in repr([*study.env.values()])
-    ):
-        return [[run] for run in runs]
-    groups: list[list[Run]] = []
-    filling: dict[Hashable, list[Run]] = {}
-    for run in runs:
-        kind = run.resolved.group_kind
-        size = study.resources.fuse or _advised_size(run, device(), len(runs))
-        if kind is None or size <= 1:
-            groups.append([run])
-            continue
-        key = run.resolved.digest_without(varying), kind
-        if key not in filling or len(filling[key]) >= size:
-            filling[key] = []
-            groups.append(filling[key])
-        filling[key].append(run)
-    return groups
+    study: Study
+    varying: frozenset[str] | None
+    device: Callable[[], str]
 
+    @cached_property
+    def _is_possible(self) -> bool:
+        study, has_own_variables = self.study, "{" in repr([*self.study.env.values()])
+        return not (
+            self.varying is None or is_timed(study) or study.config_file or has_own_variables
+        )
 
-def _advised_size(run: Run, device: str, runs: int) -> int:
-    limit = run.resolved.group_limits[device]
-    return min(limit, runs // FEWEST_CPU_JOBS) if device == "cpu" else limit
+    def may_vary(self, keys: Iterable[str]) -> bool:
+        return all(any(is_within(key, own) for own in self.varying or ()) for key in keys)
+
+    def size(self, config: ResolvedConfig, at_once: int) -> int:
+        """`at_once` is the number of runs that could be under way together."""
+        if not self._is_possible or config.group_kind is None:
+            return 1
+        limit = config.group_limits[device := self.device()]
+        advised = min(limit, at_once // FEWEST_CPU_JOBS) if device == "cpu" else limit
+        return self.study.resources.fuse or advised
+
+    def groups(self, runs: Iterable[Run], at_once: int) -> list[list[Run]]:
+        """Returns the groups in the order of their first runs."""
+        groups: list[list[Run]] = []
+        filling: dict[Hashable, list[Run]] = {}
+        for run in runs:
+            if (size := self.size(run.resolved, at_once)) <= 1:
+                groups.append([run])
+                continue
+            key = run.resolved.digest_without(self.varying or ()), run.resolved.group_kind
+            if key not in filling or len(filling[key]) >= size:
+                filling[key] = []
+                groups.append(filling[key])
+            filling[key].append(run)
+        return groups
 
 
 def is_timed(study: Study) -> bool:

@@ -47,6 +47,7 @@ class History:
                         for r in alike
                         if self.has_data_of(r, run) or _names_same_data(r, resolved)
                     ]
+        found = [r for r in found if (r.schedule, r.generations) == (run.schedule, run.generations)]
         return sorted(
             found, key=lambda r: (self.has_data_of(r, run), r.finished_at, r.format), reverse=True
         )

@@ -43,11 +43,30 @@ class Run:
     pruning: Pruning | None = None
     id: str = ""
     """The scheduler sets it once it has claimed the run."""
+    earlier: tuple[ResolvedConfig, ...] = ()
+    """In population-based training, the generations before its own had these configs."""
+    generations: int = 1
 
     @cached_property
     def key(self) -> str:
         """The key covers all that is known before training. What the run reads is checked apart."""
-        return digest_of([self.resolved.digest, self.seed])[:ID_LENGTH]
+        return self.key_after(len(self.earlier))
+
+    def key_after(self, generation: int) -> str:
+        """Returns the key of the run that ends with this generation of the same schedule."""
+        digests = [config.digest for config in (*self.earlier, self.resolved)[: generation + 1]]
+        return digest_of([*digests, self.seed, *[self.generations] * (self.generations > 1)])[
+            :ID_LENGTH
+        ]
+
+    @cached_property
+    def schedule(self) -> list[dict[str, Any]]:
+        """Lists each generation's settings, of those that change. Other runs have none."""
+        each = [flatten(c.config) for c in (*self.earlier, self.resolved) if self.generations > 1]
+        return [
+            {k: v for k, v in own.items() if any(k not in o or o[k] != v for o in each)}
+            for own in each
+        ]
 
     @cached_property
     def stage_ids(self) -> dict[str, str]:
@@ -55,6 +74,7 @@ class Run:
         return {
             stage: digest_of([stage, self.resolved.digest_without(later), self.seed])[:ID_LENGTH]
             for stage, later in self.resolved.stages.items()
+            if self.generations == 1
         }
 
 

@@ -1,28 +1,43 @@
 """A study with a `search` block has one search in each variant and grid point, on equal budgets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sweeper.planning.cache import RunCache
 from sweeper.planning.cell_search import CellSearch
+from sweeper.planning.cell_space import CellSpace
 from sweeper.planning.planner import Planner
+from sweeper.planning.population import Population
 from sweeper.planning.run import Group, Run
 from sweeper.store.plan import Cell
 from sweeper.study.search_block import Search
 
 
 class Searches:
-    def __init__(self, planner: Planner, cache: RunCache, search: Search, title: str) -> None:
-        each = (CellSearch(planner, cache, search, cell, title) for cell in planner.cells())
-        self.searches = list({(s.cell.variant, repr(s.point)): s for s in each}.values())
+    def __init__(
+        self,
+        planner: Planner,
+        cache: RunCache,
+        search: Search,
+        title: str,
+        device: Callable[[], str],
+    ) -> None:
+        each = (CellSpace(planner, search, cell) for cell in planner.cells())
+        self.searches = [
+            Population(own, cache, search.pbt)
+            if search.pbt
+            else CellSearch(own, cache, title, device)
+            for own in {(own.cell.variant, repr(own.point)): own for own in each}.values()
+        ]
         self._cache = cache
-        self._waiting_for: dict[str, list[CellSearch]] = {}
+        self._waiting_for: dict[str, list[CellSearch | Population]] = {}
 
     def advance(self, finished: Sequence[str] = ()) -> list[Group]:
         concerned = [search for key in finished for search in self._waiting_for.get(key, [])]
         groups = []
         for search in dict.fromkeys(concerned or self.searches):
             for group in search.advance(finished):
-                self._waiting_for.setdefault(group[0].key, []).append(search)
+                for run in group:
+                    self._waiting_for.setdefault(run.key, []).append(search)
                 groups.append(group)
         return groups
 
@@ -32,12 +47,26 @@ class Searches:
 
     @property
     def cells(self) -> list[Cell]:
-        return [cell for search in self.searches for cell in search.cells]
+        def ids(runs: list[Run]) -> dict[int, str]:
+            return {run.seed: self._cache.id_of(run) for run in runs}
+
+        return [
+            Cell(
+                variant=search.configs.cell.variant,
+                point=search.configs.point,
+                runs=ids(candidate.wanted),
+                number=number,
+                drawn=candidate.drawn,
+                earlier=list(candidate.earlier),
+                confirmation=ids(candidate.confirmation),
+            )
+            for search in self.searches
+            for number, candidate in enumerate(search.candidates)
+        ]
 
     @property
     def runs(self) -> dict[str, Run]:
-        candidates = (candidate for search in self.searches for candidate in search.candidates)
-        return {run.key: run for c in candidates for run in (*c.wanted, *c.confirmation)}
+        return {run.key: run for search in self.searches for run in search.runs}
 
     @property
     def pruned(self) -> dict[str, int]:

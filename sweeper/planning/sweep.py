@@ -56,7 +56,7 @@ class Sweep:
             from sweeper.planning.searches import Searches  # Optuna takes a while to import
 
             title = title_of(self.study, self.loaded.profile)
-            self.source = Searches(planner, self.cache, self.study.search, title)
+            self.source = Searches(planner, self.cache, self.study.search, title, device)
         elif self.study.min_seeds:
             self.source = SeedRounds(
                 planner, self.cache, device, lambda: open_cells(self.plan(), self._records())

@@ -26,6 +26,10 @@ def winners(analysis: Analysis) -> Iterator[dict[str, Any]]:
         caveats += ["keep_best removed large files; --rerun without it makes them again"] * any(
             (folder.parent / REMOVED).exists() for folder in folders
         )
+        schedule = {}
+        if analysis.search and analysis.search.pbt:
+            caveats.append("config is that of the last generation; the result needs the schedule")
+            schedule = {"schedule": analysis.plan.cells[best.Index].schedule}
         yield {
             "task": task or None,
             "cell": analysis.describe(best.Index, analysis.compared_axes),
@@ -34,6 +38,7 @@ def winners(analysis: Analysis) -> Iterator[dict[str, Any]]:
             "std": None if math.isnan(best.std) else best.std,
             "caveats": caveats + analysis.stamp[1:],
             "config": {k: v for k, v in first.config.items() if v != "{seed}" and k not in repeats},
+            **schedule,
             "command": first.command or None,
             "env": first.env,
             "run_ids": run_ids,

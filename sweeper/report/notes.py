@@ -210,7 +210,10 @@ def label_influence(analysis: Analysis) -> list[str]:
             " would look good, so regret and rank correlation are left out. To measure them,"
             " search with no pruner."
         ]
-    adaptive = analysis.search is not None and analysis.search.sampler not in NON_ADAPTIVE_SAMPLERS
+    search = analysis.search
+    adaptive = search is not None and bool(
+        search.pbt or search.sampler not in NON_ADAPTIVE_SAMPLERS
+    )
     return [
         "The sampler that drew these candidates could steer by test labels, so a search without"
         " them may do worse."

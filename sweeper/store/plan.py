@@ -20,8 +20,14 @@ class Cell(BaseModel):
     """A search numbers its points in order, within each variant and grid point."""
     drawn: dict[str, Any] = {}
     """A search sampled these values. A dimension whose condition does not hold is absent."""
+    earlier: list[dict[str, Any]] = []
+    """In population-based training, the generations before the last had these values."""
     confirmation: dict[int, str] = {}
     """For the top points of a search, this maps fresh seeds to run ids."""
+
+    @property
+    def schedule(self) -> list[dict[str, Any]]:
+        return [*self.earlier, self.drawn]
 
 
 class SampledPoints(BaseModel):

@@ -57,6 +57,10 @@ class Record(BaseModel):
     """This is the trainer's folder, from the results folder. An installed trainer has none."""
     config: dict[str, Any]
     """It is nested, and has the defaults filled in."""
+    schedule: list[dict[str, Any]] = []
+    """In population-based training, this holds the settings that changed, for each generation so
+    far. `config` is that of the last."""
+    generations: int = 1
     command: list[str] = []
     """A script ran with these arguments."""
     env: dict[str, str] = {}
@@ -117,6 +121,11 @@ class Record(BaseModel):
             return self.held_curve
         file, reports = self.stored_curve
         return Record.model_validate_json(Path(file).read_bytes()).held_curve[:reports]
+
+    @property
+    def is_partial(self) -> bool:
+        """Tells whether the run ended with a generation that is not the last."""
+        return self.status == "done" and 0 < len(self.schedule) < self.generations
 
     @property
     def reports(self) -> int:

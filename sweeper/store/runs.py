@@ -240,6 +240,8 @@ class Store:
         for run_id, record in self.records(plan.run_ids).items():
             if run_id in plan.pruned:
                 records[run_id] = record.pruned_after(plan.pruned[run_id])
+            elif record.is_partial:
+                records[run_id] = record.pruned_after(record.reports)
             elif record.status != "pruned":
                 records[run_id] = record
             elif failures := [r for r in self.attempts(run_id) if r.status == "failed"]:

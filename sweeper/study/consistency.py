@@ -89,6 +89,7 @@ def _size(study: Study) -> Iterator[Problem]:
     points = (study.search and study.search.trials) or 1
     runs = math.prod(map(len, study.grid.values())) * points * len(study.seeds)
     runs *= len(study.all_variants) or 1
+    runs *= study.search.pbt.generations if study.search and study.search.pbt else 1
     if runs > MAX_RUNS:
         block = "grid" if study.grid else "search"
         yield block, f"the study has {runs:,} runs, and the limit is {MAX_RUNS:,}"
@@ -113,6 +114,10 @@ def _search(study: Study) -> Iterator[Problem]:
     space = study.search.space
     if study.search.sampler == "cmaes" and len(study.objectives) > 1:
         yield "search.sampler", "cmaes takes a single objective; use tpe, gp or nsga2"
+    if study.search.pbt and study.command:
+        yield "search.pbt", "needs a function that checkpoints with trial.steps, and not a command"
+    if study.search.pbt and (study.config_file or "{" in repr([*study.env.values()])):
+        yield "search.pbt", "cannot change a config_file or env during a run; use the config"
     known = [*study.config, *study.grid, *(k for v in study.all_variants.values() for k in v)]
     for key, dimension in space.items():
         if key in study.grid:

@@ -91,6 +91,13 @@ class Confirm(Section):
     """They run on this many fresh seeds; 0 confirms nothing."""
 
 
+class Pbt(Section):
+    generations: int = Field(default=5, ge=2)
+    """A run's steps are split into this many equal parts, after each of which members compete."""
+    quantile: float = Field(default=0.25, gt=0, le=0.5)
+    """This share of the worst is replaced by perturbed copies of as many of the best."""
+
+
 class Search(Section):
     space: dict[str, Annotated[Dimension, BeforeValidator(_list_as_choices)]] = Field(min_length=1)
     trials: int | None = Field(default=None, ge=1)
@@ -110,9 +117,17 @@ class Search(Section):
     warm_start: bool = False
     """This lets other studies' runs inside this space inform the sampler."""
     confirm: Confirm = Confirm()
+    pbt: Pbt | None = None
+    """This makes the search population-based training, with `trials` members."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.pbt and ((self.trials or 0) < 2 or self.time):
+            raise ValueError(
+                "pbt needs trials, the size of its population, of at least 2, and no time"
+            )
+        if self.pbt and (self.pruner != "none" or self.warm_start or len(self.objectives) > 1):
+            raise ValueError("pbt takes a single objective, and no pruner or warm_start")
         if self.trials is None and self.time is None:
             raise ValueError("give a budget: trials, time or both")
         if len(self.objectives) > 1 and self.pruner != "none":

@@ -1,5 +1,7 @@
 """Which runs train as one group."""
 
+import shutil
+
 import pytest
 
 from tests.project import SQUARE
@@ -102,14 +104,47 @@ def test_plan_says_which_runs_have_a_kept_checkpoint(project, more):
     [
         (SQUARE, "config: {x: 1}", "the trainer cannot"),
         (TRAINER, "config: {x: 1}\ntimeout: 60", "under a timeout"),
-        (TRAINER, "search: {space: {x: [1, 2]}, trials: 2}", "a search"),
+        (TRAINER, "search: {space: {x: [1, 2]}, trials: 2, pbt: {}}", "a population"),
     ],
-    ids=["plain", "timed", "search"],
+    ids=["plain", "timed", "population"],
 )
 def test_plan_says_why_fuse_has_no_effect(project, trainer, study, why):
     project.trainer(trainer)
     project.study(f"{study}\nresources: {{fuse: 2}}")
     assert f"resources.fuse has no effect: {why}" in project.sweeper("plan", "study.yaml")
+
+
+SEARCH = "search: {space: {x: {low: 1.0, high: 2}}, trials: 7, confirm: {seeds: 0}}\n"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "sizes"),
+    [
+        (["search.parallel=8"], [1, 2, 2, 2]),
+        (["resources.fuse=4", "seeds=2"], [2, 4, 4, 4]),
+        (
+            [
+                "resources.fuse=4",
+                "seeds=3",
+                "search.pruner=median",
+                "search.trials=2",
+                "step=score",
+            ],
+            [1, 1, 2, 2],
+        ),
+        (["resources.fuse=9", "search.confirm={top: 2, seeds: 2}"], [3, 4, 4]),
+    ],
+)
+def test_a_searchs_groups_follow_from_the_study_alone(project, overrides, sizes):
+    project.trainer(TRAINER)
+    project.study(SEARCH)
+    work_through(project, *overrides)
+    unbroken = sorted(xs for ((_, xs),) in project.notes(clear=True))
+    assert sorted(map(len, unbroken)) == sizes
+    shutil.rmtree(project.store.root)
+    work_through(project, *overrides, workers=3, shuffle=1, stop_after=1)
+    work_through(project, *overrides, workers=2, shuffle=2)
+    assert sorted(xs for ((_, xs),) in project.notes()) == unbroken
 
 
 DIVERGING = (

@@ -163,4 +163,4 @@ def _sample(values: torch.Tensor) -> np.ndarray:
 def fastest(verdicts: Sequence[Verdict]) -> FastPath | None:
     agreeing = (verdict for verdict in verdicts if not verdict.problem)
     best = min(agreeing, key=lambda verdict: verdict.milliseconds or 0, default=None)
-    return best and best.path
+    return best.path if best else None

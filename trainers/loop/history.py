@@ -15,6 +15,9 @@ class History:
         self._columns: dict[str, tuple[Tensor, Tensor]] = {}
         self._length = 0
 
+    def __len__(self) -> int:
+        return self._length
+
     def append(self, terms: Mapping[str, Tensor]) -> None:
         for name, value in terms.items():
             values, measured = self._column(name)

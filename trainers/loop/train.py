@@ -11,7 +11,6 @@ import torch
 from sweeper.trial import RunEnded, Trial
 from trainers.config import Config
 from trainers.data.task import load_task, training_data
-from trainers.engine.group import Terms
 from trainers.engine.hardware import keep_freed_memory
 from trainers.fast_paths.choice import choose_path
 from trainers.loop.artifacts import save_model, save_predictions, save_tables
@@ -32,6 +31,7 @@ def train_group(configs: Sequence[Config], trials: Sequence[Trial]) -> None:
         training.advance(iteration)
         if not training.running:
             break
+    training.report_rest()
     training.save_artifacts()
 
 
@@ -65,9 +65,14 @@ class Training:
         phase, index = self._locate(iteration)
         self.group.progress = index / phase.iterations
         self._history.append(phase.step(self.group.batches[index]))
-        if index + 1 in (points := self._report_points[phase]):
-            previous = max((point for point in points if point <= index), default=0)
-            self._report(iteration + 1, phase, self._history.means(index + 1 - previous))
+        if index + 1 in self._report_points[phase]:
+            self._report(iteration + 1)
+
+    def report_rest(self) -> None:
+        """A generation of population-based training may end between two reports."""
+        phase, index = self._locate(len(self._history) - 1)
+        if self.running and index + 1 not in self._report_points[phase]:
+            self._report(len(self._history))
 
     def save_artifacts(self) -> None:
         save_tables(self.method.tables(), self.trials)
@@ -92,7 +97,10 @@ class Training:
             iteration -= phase.iterations
         raise IndexError("the run has ended")
 
-    def _report(self, iteration: int, phase: Phase, means: Terms) -> None:
+    def _report(self, iteration: int) -> None:
+        phase, index = self._locate(iteration - 1)
+        previous = max((point for point in self._report_points[phase] if point <= index), default=0)
+        means = self._history.means(index + 1 - previous)
         probabilities = self.group.infer(self.method.predict, self.task.test)
         metrics = means | scores(probabilities, self.task.test_labels)
         if phase.accuracy_as and "target_accuracy" in metrics:

@@ -1,7 +1,7 @@
 """`trial.steps` is a loop that resumes from its own checkpoint or from a shared stage."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
@@ -45,20 +45,28 @@ class Checkpointer:
     def steps(
         self, count: int, *parts: Stateful, stages: Mapping[str, int] | None = None
     ) -> Iterator[int]:
-        if self._own is not None:
-            raise RuntimeError("trial.steps can be used once a run; use range for inner loops")
-        self._own = CheckpointFolder(self._place, "runs", self._ids[0])
+        own = self._begin(parts)
         ends = {name: end for name, end in (stages or {}).items() if name in self._stage_ids}
-        self._has_own = bool(parts)
-        first = self._resume(self._own, parts, count, ends) if parts else 0
+        first = self._resume(own, parts, count, ends) if parts else 0
         if self.settings.keep and LENGTH in self._stage_ids:
             ends[LENGTH] = count
+        yield from self._counted(first, count, count, parts, ends)
+
+    def _begin(self, parts: Sequence[Stateful]) -> CheckpointFolder:
+        if self._own is not None:
+            raise RuntimeError("trial.steps can be used once a run; use range for inner loops")
+        self._own, self._has_own = CheckpointFolder(self._place, "runs", self._ids[0]), bool(parts)
+        return self._own
+
+    def _counted(
+        self, first: int, stop: int, count: int, parts: Sequence[Stateful], ends: Mapping[str, int]
+    ) -> Iterator[int]:
         due = time.monotonic() + self.settings.every
-        for step in range(first, count):
+        for step in range(first, stop):
             yield step
             done, now = step + 1, time.monotonic()
-            self.on_progress(done / count)
-            if not parts:
+            self.on_progress(done / stop)
+            if not (parts and self._own):
                 continue
             for name in (name for name, end in ends.items() if end == done):
                 self._stage(name).save(f"{done}.pt", self._state(done, parts))
@@ -93,10 +101,16 @@ class Checkpointer:
         if LENGTH in self._stage_ids:
             shared += [(end, LENGTH) for end in ends_in(self._stage(LENGTH)) if end < count]
         furthest = [(self._stage(name), f"{end}.pt") for end, name in sorted(shared, reverse=True)]
-        states = (folder.load(name) for folder, name in [(own, self._name), *furthest])
-        current = (s for s in states if s and self._ask("adopt", s.get("manifest", "")))
-        if (state := next(current, None)) is None:
-            return 0
+        state = self._first_current([(own, self._name), *furthest])
+        return self._restore(state, parts) if state else 0
+
+    def _first_current(
+        self, files: Iterable[tuple[CheckpointFolder, str]]
+    ) -> dict[str, Any] | None:
+        states = (folder.load(name) for folder, name in files)
+        return next((s for s in states if s and self._ask("adopt", s.get("manifest", ""))), None)
+
+    def _restore(self, state: Mapping[str, Any], parts: Sequence[Stateful]) -> int:
         for part, saved in zip(parts, state["parts"], strict=True):
             part.load_state_dict(saved)
         for trial, (curve, ended) in zip(self.trials, state["trials"], strict=True):

@@ -14,6 +14,7 @@ from typing import Any
 
 from sweeper.execution.worker.checkpoints import Checkpointer
 from sweeper.execution.worker.environment import free_gpu_memory, gpu_use
+from sweeper.execution.worker.generations import GenerationCheckpointer, Schedule
 from sweeper.execution.worker.random_state import seed_everything
 from sweeper.program.config_type import ConfigType
 from sweeper.program.loading import Loader, module_files, user_traceback
@@ -45,6 +46,7 @@ class Request:
     timeout: float | None
     may_be_pruned: bool
     """It is set if a search may prune the run."""
+    schedule: Schedule | None
 
 
 @dataclass(kw_only=True)
@@ -91,7 +93,8 @@ class Training:
     def run(self, request: Request) -> Result:
         os.chdir(request.workdir)
         trials = list(request.trials.values())
-        checkpointer = Checkpointer(
+        schedule = request.schedule
+        checkpointer = (partial(GenerationCheckpointer, schedule) if schedule else Checkpointer)(
             request.checkpoints,
             request.results,
             request.stage_ids,
@@ -142,11 +145,22 @@ class Training:
             result.unused_modules = module_files([*trainer.unused_modules(build(settings[0]))])
         self._channel.send(("started", None))
         checkpointer.start_clock()
+
+        def train_earlier(given: dict[str, Any]) -> None:
+            try:
+                trainer.train(build(given), trials[0])
+            finally:
+                seed_everything(self._seed)
+
         with _time_limit(request.timeout), _clean_exit():
+            if isinstance(checkpointer, GenerationCheckpointer):
+                checkpointer.catch_up(train_earlier)
             if len(trials) > 1 and trainer.fusing:
                 trainer.fusing.train(configs, trials)
             else:
                 _report_result(trainer.train(configs[0], trials[0]), trials[0])
+        if isinstance(checkpointer, GenerationCheckpointer):
+            checkpointer.check()
         result.unread = list(map(unread_keys, configs))
 
     def _judge(self, curve: Curve) -> bool:

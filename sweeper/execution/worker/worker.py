@@ -24,8 +24,10 @@ from sweeper.execution.job import Job, Launch, Outcome
 from sweeper.execution.worker.attempt import Attempt, Crashed, Running, from_trial
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
 from sweeper.execution.worker.environment import GPU_VARIABLES, processor, run_environment
+from sweeper.execution.worker.generations import Schedule
 from sweeper.execution.worker.leftovers import leftover_in
 from sweeper.execution.worker.training import Request, Result
+from sweeper.planning.run import Run
 from sweeper.program.config_file import merged
 from sweeper.sandbox.declared import TooLarge
 from sweeper.sandbox.folder import Folder, collected_place
@@ -168,7 +170,7 @@ class Worker:
             recorder = Recorder(project, journal, unrecorded, places)
         for run in job.runs:
             store.files(run.id).mkdir(parents=True, exist_ok=True)
-        for name in ("runs", "stages")[: 1 + bool(job.shared_stages)]:
+        for name in ("runs", "stages")[: 1 + bool(job.shared_stages or first.generations > 1)]:
             (self._checkpoints / name).mkdir(parents=True, exist_ok=True)
         for path in hidden:
             journal.add("hidden", path)
@@ -229,6 +231,7 @@ class Worker:
                 checkpoints=launch.checkpoints,
                 timeout=launch.timeout,
                 may_be_pruned=judge is not None,
+                schedule=_schedule_of(job.runs[0], launch),
             )
             kept, self._kept = self._kept, None
             if kept:
@@ -365,6 +368,14 @@ class Worker:
             cost = time.monotonic() - start
             self._checked[ref.digest, ref.path] = path, start + 20 * cost * (cost > 0.05)
         return path
+
+
+def _schedule_of(run: Run, launch: Launch) -> Schedule | None:
+    if run.generations == 1:
+        return None
+    settings = [launch.secrets.reveal(own.given) for own in (*run.earlier, run.resolved)]
+    keys = list(map(run.key_after, range(len(settings))))
+    return Schedule(settings, keys, run.generations, launch.objective)
 
 
 def _failed_before_reporting(result: Result) -> bool:

@@ -14,7 +14,7 @@ from sweeper.report.file_names import by_file_name
 from sweeper.report.stamp import stamp
 from sweeper.study.report_block import RunFigure
 
-AUTOMATIC = ["forest", "search", "curves", "validators"]
+AUTOMATIC = ["forest", "search", "schedule", "curves", "validators"]
 """Each of these modules has `draw(analysis)`, which yields the names and figures that suit the
 study. An entry of the study's `report` list goes to `draw_entry` in the module of its kind."""
 

@@ -39,6 +39,8 @@ def draw(analysis: Analysis) -> Iterator[tuple[str, Figure | None]]:
     groups, notes = panels(analysis, (), MOST_SEARCHES)
     searches = {title: analysis.points[cell] for title, (cell,) in groups.items()}
     yield "history", _history(analysis, searches, notes)
+    if analysis.search.pbt:  # A result is of a whole schedule, and not of its last values.
+        return
     yield "importance", importances(analysis, searches, list(analysis.search.space), notes)
     yield "slices", _slices(analysis, searches, analysis.search.space, notes)
     if len(analysis.study.objectives) > 1:

@@ -8,7 +8,7 @@ from sweeper.report.entries import default_heatmap
 from sweeper.report.file_names import by_file_name
 from sweeper.report.tables.cells import cell_table, leaderboard
 from sweeper.report.tables.effects import effect_table
-from sweeper.report.tables.search import pareto_table, top_points
+from sweeper.report.tables.search import pareto_table, schedule_table, top_points
 from sweeper.report.tables.table import Table
 from sweeper.report.tables.validators import validator_table
 from sweeper.study.report_block import Table as TableEntry
@@ -22,6 +22,8 @@ def all_tables(analysis: Analysis, shortened: bool = False) -> dict[str, Table]:
     if analysis.records:
         if analysis.search and analysis.axes:
             tables.append(("search", top_points(analysis)))
+        if analysis.search and analysis.search.pbt and analysis.chosen:
+            tables.append(("schedule", schedule_table(analysis)))
         if len(analysis.study.objectives) > 1:
             tables.append(("pareto", pareto_table(analysis)))
         tables += [(family, effect_table(analysis, family)) for family in analysis.effects]

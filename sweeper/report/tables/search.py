@@ -1,4 +1,6 @@
-"""These tables show a search's top points and its Pareto front."""
+"""These tables show a search's top points, its Pareto front and its schedule."""
+
+from typing import Any
 
 from sweeper.report.analysis import Analysis, Seeds
 from sweeper.report.notes import unreported
@@ -24,10 +26,34 @@ def top_points(analysis: Analysis) -> Table:
         "Figures from the search's seeds flatter the top points, which were picked for them"
         + ("; quote the fresh ones." if analysis.fresh_seeds else "."),
     ]
+    if analysis.search and analysis.search.pbt:
+        notes.append("Parameters are those of the last generation.")
     table = _point_table(analysis, "Top points of the search", points, columns, notes)
     marked = table.values[columns.index((objective, final)) - len(columns)]
     marked.bold = {row for row, point in enumerate(points) if point in analysis.chosen}
     return table
+
+
+def schedule_table(analysis: Analysis) -> Table:
+    rows = [
+        (cell, generation, point)
+        for cell in analysis.chosen
+        for generation, point in enumerate(analysis.plan.cells[cell].schedule, start=1)
+    ]
+    places = analysis.places.loc[[cell for cell, _, _ in rows]]
+    labels = [Column(axis.label, [*map(axis.tick, places[n])]) for n, axis in analysis.axes.items()]
+    labels.append(Column("Generation", [str(generation) for _, generation, _ in rows]))
+    values = _parameters(analysis, [point for _, _, point in rows])
+    return Table(
+        "The chosen schedule", labels, values, ["A generation is an equal share of the steps."]
+    )
+
+
+def _parameters(analysis: Analysis, points: list[dict[str, Any]]) -> list[Column]:
+    return [
+        Column(analysis.label(key), [setting(own[key]) if key in own else BLANK for own in points])
+        for key in (analysis.search.space if analysis.search else ())
+    ]
 
 
 def pareto_table(analysis: Analysis) -> Table:
@@ -48,10 +74,7 @@ def _point_table(
     cells, places = [analysis.plan.cells[point] for point in points], analysis.places.loc[points]
     labels = [Column(axis.label, [*map(axis.tick, places[n])]) for n, axis in analysis.axes.items()]
     labels.append(Column("Point", [BLANK if c.number is None else str(c.number) for c in cells]))
-    values = []
-    for key in analysis.search.space if analysis.search else ():
-        texts = [setting(cell.drawn[key]) if key in cell.drawn else BLANK for cell in cells]
-        values.append(Column(analysis.label(key), texts))
+    values = _parameters(analysis, [cell.drawn for cell in cells])
     one_metric = len({metric for metric, _ in columns}) == 1
     sizes = {"study": len(analysis.study.seeds), "fresh": analysis.fresh_seeds}
     for metric, seeds in columns:

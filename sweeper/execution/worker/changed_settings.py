@@ -1,0 +1,41 @@
+"""This carries a changed config into a checkpoint, which would otherwise bring the old one back.
+
+An optimiser's state, for one, holds its learning rate. What a config decides is found by comparing
+the parts as they were built under the old config and under the new.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def without_weights(state: Any) -> Any:
+    """Returns a state's plain values and single numbers, in the same places."""
+    import torch
+
+    if isinstance(state, Mapping):
+        return {key: without_weights(own) for key, own in state.items()}
+    if isinstance(state, list | tuple):
+        return list(map(without_weights, state))
+    if isinstance(state, torch.Tensor):
+        return state.item() if state.numel() == 1 else None
+    return state
+
+
+def with_new_settings(saved: Any, old: Any, new: Any) -> Any:
+    """A number that training has since moved, as a scheduler does, keeps its ratio to the start."""
+    import torch
+
+    if old == new:
+        return saved
+    if all(isinstance(each, dict) for each in (saved, old, new)):
+        for key in saved.keys() & old.keys() & new.keys():
+            saved[key] = with_new_settings(saved[key], old[key], new[key])
+        return saved
+    if without_weights(saved) == old and not isinstance(old, list | dict):
+        return torch.full_like(saved, new) if isinstance(saved, torch.Tensor) else new
+    if all(isinstance(each, list | tuple) for each in (saved, old, new)):
+        if len(saved) == len(old) == len(new):
+            return type(saved)(map(with_new_settings, saved, old, new, strict=True))
+        return type(saved)(new) if list(saved) == old else saved
+    are_numbers = all(isinstance(each, int | float) for each in (old, new))
+    return saved * new / old if isinstance(saved, float) and are_numbers and old else saved
