@@ -1,7 +1,8 @@
 """FAMCD as the paper's steps read, in plain PyTorch: the yardstick for speed and for gradients.
 
 It shares no code with `trainers`. Every update has a forward and a backward pass of its own
-through all the networks. `tuned` adds the usual switches: bf16 autocast, channels-last, fused Adam.
+through all the networks. `tuned` adds the usual switches: channels-last, fused Adam, and bf16
+autocast where the device computes that natively.
 """
 
 import gzip
@@ -61,6 +62,8 @@ class PlainFamcd(nn.Module):
         super().__init__()
         self.lambda_fa, self.lambda_h, self.generator_steps = lambda_fa, lambda_h, generator_steps
         self.tuned, self.device = tuned, device
+        native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+        self.autocasts = tuned and (native or device != "cpu")
         self.encoder = make_encoder(width)
         self.heads = nn.ModuleList([make_head(width, side), make_head(width, side)])
         layout = torch.channels_last if tuned else torch.contiguous_format
@@ -73,7 +76,7 @@ class PlainFamcd(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The features, and each head's logits."""
-        with torch.autocast(self.device, dtype=torch.bfloat16, enabled=self.tuned):
+        with torch.autocast(self.device, dtype=torch.bfloat16, enabled=self.autocasts):
             features = self.encoder(images)
             one, other = (head(features) for head in self.heads)
         return features.float(), one.float(), other.float()

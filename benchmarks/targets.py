@@ -1,6 +1,6 @@
-"""Every speed target, as one table. All of it takes an hour and a half on two cores.
+"""Every speed target, as one table. All of it takes hours on two cores.
 
-    python -m benchmarks.targets [PART ...] [--results DIR]
+    python -m benchmarks.targets [PART ...] [--length 0.1] [--results DIR]
 
 Needs SVHN and MNIST in SWEEPER_DATA, or a connection to download them.
 """
@@ -13,12 +13,12 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import gpu, grid, sharing, step
+from benchmarks import gpu, grid, sharing, short_runs, step
 from benchmarks.timing import SWEEPER, timed
 
 Row = tuple[str, str, str, str, bool | None]
 """Work, against what, target, measured, and whether that meets the target."""
-SHORT_ITERATIONS = 150
+SEARCH_TRIALS = 8
 
 
 def ratio(work: str, against: str, target: float, theirs: float, ours: float) -> Row:
@@ -26,25 +26,19 @@ def ratio(work: str, against: str, target: float, theirs: float, ours: float) ->
     return work, against, f"{target:g}x", measured, theirs / ours >= target
 
 
-def grid_rows(work: str, iterations: int, results: Path, accuracy: bool) -> Iterator[Row]:
-    ours = grid.in_sweeper(iterations, results)
-    for against, target in {"plain": 3, "tuned": 2}.items():
-        theirs = grid.in_stock_tune(iterations, tuned=against == "tuned")
-        yield ratio(work, against, target, theirs.seconds, ours.seconds)
-        if accuracy:
-            # No verdict: a side's cells all start from one seed's weights, so they are one sample.
-            means = f"{ours.accuracy.mean():.1f} against {theirs.accuracy.mean():.1f}"
-            yield "its mean accuracy, one seed", against, "", means, None
-
-
-def full_grid(results: Path) -> Iterator[Row]:
-    return grid_rows("λ grid, `cpu`", grid.PROFILE_ITERATIONS, results, accuracy=True)
-
-
-def short_grid(results: Path) -> Iterator[Row]:
-    work = f"λ grid, {SHORT_ITERATIONS} iterations"
-    yield from grid_rows(work, SHORT_ITERATIONS, results, accuracy=False)
-    study = [*grid.STUDY, *grid.shortened(SHORT_ITERATIONS), "--results", results]
+def grids(results: Path, length: float) -> Iterator[Row]:
+    """The values and the seed are none that the study has."""
+    iterations = round(length * grid.PROFILE_ITERATIONS)
+    for lambda_h, targets in [
+        ([0.2, 0.7], {"plain": 3}),
+        ([0.2, 0.4, 0.7, 0.9], {"plain": 4, "tuned": 3}),
+    ]:
+        options, folder = grid.grid([0.1, 0.6], lambda_h), results / str(len(lambda_h))
+        ours, points = grid.in_sweeper(options, iterations, folder)
+        for against, target in targets.items():
+            theirs = grid.in_stock_tune(points, iterations, *["--tuned"] * (against == "tuned"))
+            yield ratio(f"λ grid, {len(points)} cells", against, target, theirs, ours)
+    study = grid.study(options, iterations, folder)
     for name, target, command in [
         ("`--help`", 0.3, ["--help"]),
         ("`plan`", 3, ["plan", *study]),
@@ -54,27 +48,32 @@ def short_grid(results: Path) -> Iterator[Row]:
         yield name, "", f"{target:g} s", f"{seconds:.2f} s", seconds <= target
 
 
-def paper_step(_: Path) -> Iterator[Row]:
+def search(results: Path, length: float) -> Iterator[Row]:
+    iterations = round(length * grid.PROFILE_ITERATIONS)
+    ours, points = grid.in_sweeper(grid.search(SEARCH_TRIALS), iterations, results)
+    theirs = grid.in_stock_tune(points, iterations, "--optuna")
+    yield ratio(f"A search of {len(points)} trials", "plain, with Optuna", 3, theirs, ours)
+
+
+def users_function(results: Path, _: float) -> Iterator[Row]:
+    taken, work = short_runs.seconds(results), f"{short_runs.RUNS} short runs of a torch function"
+    yield ratio(work, "Optuna, a process a run", 2, taken["Optuna"], taken["sweeper"])
+    yield ratio("The same with `reuse_modules`", "Tune", 1, taken["Tune"], taken["reuse_modules"])
+
+
+def paper_step(*_: object) -> Iterator[Row]:
     contenders = [step.Contender("plain"), step.Contender("sweeper")]
     theirs, ours = step.milliseconds(contenders, "paper", threads=2)
     yield ratio("One iteration at paper size, batch 128", "plain", 4, theirs / 1000, ours / 1000)
 
 
-def shared_stages(results: Path) -> Iterator[Row]:
+def shared_stages(results: Path, length: float) -> Iterator[Row]:
     for name in sharing.NAMES:
-        saving = sharing.saving(name, results / name)
-        share = (saving.off - saving.on) / saving.allowed
-        times = f"{saving.on:.0f} s against {saving.off:.0f} s, of {saving.allowed:.0f} s to save"
-        yield (
-            f"`{name}`",
-            "sharing off",
-            "90% of the saving",
-            f"{share:.0%} ({times})",
-            share >= 0.9,
-        )
+        taken = sharing.seconds(name, round(length * sharing.PROFILE_ITERATIONS), results / name)
+        yield ratio(f"`{name}`", "each run alone", 4, *taken)
 
 
-def on_gpu(_: Path) -> Iterator[Row]:
+def on_gpu(*_: object) -> Iterator[Row]:
     for work, targets in [(gpu.PAPER, {"plain": 5, "tuned": 2}), (gpu.NARROW, {"tuned": 8})]:
         best, name = (
             gpu.best_seconds(work) if torch.cuda.is_available() else {},
@@ -93,10 +92,11 @@ def on_gpu(_: Path) -> Iterator[Row]:
 
 PARTS = {
     "step": paper_step,
-    "short": short_grid,
+    "grid": grids,
+    "search": search,
+    "function": users_function,
     "sharing": shared_stages,
     "gpu": on_gpu,
-    "grid": full_grid,
 }
 
 
@@ -104,6 +104,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--results", type=Path, help="a new folder to keep the runs in")
+    parser.add_argument("--length", type=float, default=1, help="this share of the iterations")
     args = parser.parse_args()
     if unknown := set(args.parts) - PARTS.keys():
         parser.error(f"no part is named {', '.join(unknown)}")
@@ -112,7 +113,8 @@ def main() -> None:
     print("| Work | Against | Target | Measured | Met |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.parts or PARTS:
-            for *cells, met in PARTS[name]((args.results or Path(scratch)).absolute() / name):
+            folder = (args.results or Path(scratch)).absolute() / name
+            for *cells, met in PARTS[name](folder, args.length):
                 verdict = "" if met is None else "yes" if met else "**no**"
                 print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
 
