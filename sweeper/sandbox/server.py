@@ -15,6 +15,7 @@ import sys
 import threading
 import traceback
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
@@ -140,12 +141,14 @@ def finish_as_python_would() -> None:
     flush_files()
 
 
-def flush_files() -> None:
+def flush_files(earlier: Iterable[io.IOBase] = ()) -> list[io.IOBase]:
+    """Returns the files that it found. It cannot find any that `gc.freeze` has hidden since."""
     gc.collect()
     opened = [each for each in gc.get_objects() if issubclass(type(each), io.IOBase)]
-    for file in (*opened, sys.stdout, sys.stderr):
+    for file in (*opened, *earlier, sys.stdout, sys.stderr):
         with suppress(Exception):
             file.flush()
+    return opened
 
 
 def _reap(wait_for_one: bool = False) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """This code runs in a run's own process, where it imports and calls the trainer's function."""
 
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -9,8 +10,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from io import IOBase
 from multiprocessing.connection import Connection
 from typing import Any
+from weakref import WeakSet
 
 from sweeper.execution.worker.checkpoints import Checkpointer
 from sweeper.execution.worker.environment import free_gpu_memory, gpu_use
@@ -70,10 +73,14 @@ class Result:
 
 def train_requests(program: Program, root: str, once: bool, channel: Connection) -> None:
     training = Training(program, root, channel)
+    lasting: WeakSet[IOBase] | None = None
     while True:
         result = training.run(channel.recv())
         if not once:
-            flush_files()
+            if lasting is None:
+                lasting = WeakSet(flush_files())
+                gc.freeze()  # or each later run would spend half a second on the libraries' objects
+            flush_files(lasting)
             free_gpu_memory()
         channel.send(("ended", result))
         if once:

@@ -249,3 +249,16 @@ def test_a_returned_value_that_is_no_number_does_not_cost_the_run(project):
     project.trainer("def train(config, trial): return {'score': 1, 'net': 'a', 'val': {'f1': 2}}")
     project.study("")
     assert curves(project, work_through(project)) == [[{"score": 1, "val.f1": 2}]]
+
+
+def test_a_kept_process_flushes_a_modules_open_file_after_every_run(project):
+    project.trainer("""
+        kept = open(os.environ["NOTES"], "a")
+
+        def train(config, trial):
+            kept.write(f"{trial.seed}\\n")
+            return {"score": 1}
+    """)
+    project.study("seeds: 3\nreuse_modules: true")
+    work_through(project)
+    assert sorted(project.notes()) == [0, 1, 2]
