@@ -9,6 +9,7 @@ import argparse
 import statistics
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -26,19 +27,20 @@ def ratio(work: str, against: str, target: float, theirs: float, ours: float) ->
     return work, against, f"{target:g}x", measured, theirs / ours >= target
 
 
-def grids(results: Path, length: float) -> Iterator[Row]:
+def grid_rows(
+    lambda_h: list[float], targets: dict[str, int], results: Path, length: float
+) -> Iterator[Row]:
     """The values and the seed are none that the study has."""
-    iterations = round(length * grid.PROFILE_ITERATIONS)
-    for lambda_h, targets in [
-        ([0.2, 0.7], {"plain": 3}),
-        ([0.2, 0.4, 0.7, 0.9], {"plain": 4, "tuned": 3}),
-    ]:
-        options, folder = grid.grid([0.1, 0.6], lambda_h), results / str(len(lambda_h))
-        ours, points = grid.in_sweeper(options, iterations, folder)
-        for against, target in targets.items():
-            theirs = grid.in_stock_tune(points, iterations, *["--tuned"] * (against == "tuned"))
-            yield ratio(f"λ grid, {len(points)} cells", against, target, theirs, ours)
-    study = grid.study(options, iterations, folder)
+    iterations, options = round(length * grid.PROFILE_ITERATIONS), grid.grid([0.1, 0.6], lambda_h)
+    ours, points = grid.in_sweeper(options, iterations, results)
+    for against, target in targets.items():
+        theirs = grid.in_stock_tune(points, iterations, *["--tuned"] * (against == "tuned"))
+        yield ratio(f"λ grid, {len(points)} cells", against, target, theirs, ours)
+    if "tuned" in targets:
+        yield from command_rows(grid.study(options, iterations, results))
+
+
+def command_rows(study: list[object]) -> Iterator[Row]:
     for name, target, command in [
         ("`--help`", 0.3, ["--help"]),
         ("`plan`", 3, ["plan", *study]),
@@ -92,7 +94,8 @@ def on_gpu(*_: object) -> Iterator[Row]:
 
 PARTS = {
     "step": paper_step,
-    "grid": grids,
+    "small": partial(grid_rows, [0.2, 0.7], {"plain": 3}),
+    "grid": partial(grid_rows, [0.2, 0.4, 0.7, 0.9], {"plain": 4, "tuned": 3}),
     "search": search,
     "function": users_function,
     "sharing": shared_stages,

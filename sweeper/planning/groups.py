@@ -36,7 +36,9 @@ class Grouping:
         if not self._is_possible or config.group_kind is None:
             return 1
         limit = config.group_limits[device := self.device()]
-        advised = min(limit, at_once // FEWEST_CPU_JOBS) if device == "cpu" else limit
+        # A pair takes little longer than one run, so it is worth leaving all but two cores idle.
+        on_cpu = max(at_once // FEWEST_CPU_JOBS, min(at_once // 2, 2))
+        advised = min(limit, on_cpu) if device == "cpu" else limit
         return self.study.resources.fuse or advised
 
     def groups(self, runs: Iterable[Run], at_once: int) -> list[list[Run]]:

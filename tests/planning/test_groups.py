@@ -50,7 +50,8 @@ def groups(project, study):
     [
         ("grid: {x: {from: 1, to: 18}}", [4, 4, 4, 4, 2]),
         ("grid: {x: {from: 1, to: 9}}", [2, 2, 2, 2, 1]),
-        ("grid: {x: {from: 1, to: 7}}", [1] * 7),
+        ("grid: {x: {from: 1, to: 7}}", [2, 2, 2, 1]),
+        ("grid: {x: {from: 1, to: 3}}", [1] * 3),
         ("grid: {x: {from: 1, to: 7}}\nresources: {fuse: 5}", [5, 2]),
         ("grid: {x: {from: 1, to: 16}}\nresources: {fuse: 1}", [1] * 16),
         ("grid: {x: {from: 1, to: 16}}\ntimeout: 60", [1] * 16),
@@ -120,7 +121,7 @@ SEARCH = "search: {space: {x: {low: 1.0, high: 2}}, trials: 7, confirm: {seeds: 
 @pytest.mark.parametrize(
     ("overrides", "sizes"),
     [
-        (["search.parallel=8"], [1, 2, 2, 2]),
+        ([], [1, 2, 2, 2]),
         (["resources.fuse=4", "seeds=2"], [2, 4, 4, 4]),
         (
             [
