@@ -48,6 +48,11 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
     console.out(f"{summary['study']}: {total}, {summary['done']} done, {summary['todo']} to do")
     if sweep.study.min_seeds and summary["todo"]:
         console.out(f"  More may follow, up to {len(sweep.study.seeds)} seeds a cell.")
+    if (search := sweep.study.search) and search.pbt:
+        console.out(
+            f"  Population-based training has {search.pbt.generations} generations, and each"
+            " member's generation counts as a run."
+        )
     if set(summary["reasons"]) != {"new"}:
         for reason, runs in summary["reasons"].items():
             console.out(f"  {runs} {reason}")

@@ -40,12 +40,16 @@ def show_run(store: Store, start: str, console: Console) -> None:
     record = record.changed().seen_through(MetricView.of(plan.study) if plan else MetricView())
     share = ", its share of its group's time" * (len(record.group) > 1)
     ending = f"{record.status} after {format_duration(record.seconds)}{share}"
+    if record.schedule:
+        ending += f", to generation {len(record.schedule)} of {record.generations}"
     console.out(f"{record.run_id}: {ending}", style="bold")
     facts = record.model_dump(mode="json", exclude_defaults=True)
     for key in ("run_id", "status", "seconds", "curve", "traceback", "project", "key", "manifest"):
         facts.pop(key, None)
     if record.status == "running":
         del facts["finished_at"]
+    if not any(record.schedule):
+        facts.pop("schedule", None)
     if len(record.group) < 2:
         facts.pop("group", None)
     if record.command:

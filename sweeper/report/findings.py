@@ -174,7 +174,10 @@ def _rivals(analysis: Analysis, ranking: pd.DataFrame) -> Iterator[str]:
 
 def _search(analysis: Analysis, final: Any, result: str) -> Iterator[str]:
     cell, objective = final.Index, analysis.objective.name
-    points = count(len(analysis.points[cell]), "point")
+    points = count(
+        len(analysis.points[cell]),
+        "schedule" if analysis.search and analysis.search.pbt else "point",
+    )
     if cell not in analysis.chosen:
         yield f"There is no best: of {points}, none has a finite result on every seed."
         return

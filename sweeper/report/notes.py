@@ -208,7 +208,7 @@ def label_influence(analysis: Analysis) -> list[str]:
         return [
             "Test labels pruned the search and so picked these candidates: any choice among them"
             " would look good, so regret and rank correlation are left out. To measure them,"
-            " search with no pruner."
+            " search with no pruner and no pbt."
         ]
     search = analysis.search
     adaptive = search is not None and bool(

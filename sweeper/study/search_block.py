@@ -122,12 +122,11 @@ class Search(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.pbt and ((self.trials or 0) < 2 or self.time):
-            raise ValueError(
-                "pbt needs trials, the size of its population, of at least 2, and no time"
-            )
-        if self.pbt and (self.pruner != "none" or self.warm_start or len(self.objectives) > 1):
-            raise ValueError("pbt takes a single objective, and no pruner or warm_start")
+        if self.pbt and (self.trials or 0) < 2:
+            raise ValueError("with pbt, trials is the size of the population: give at least 2")
+        others = self.pruner != "none" or self.time or self.warm_start or self.objectives[1:]
+        if self.pbt and others:
+            raise ValueError("pbt takes a single objective, and no pruner, time or warm_start")
         if self.trials is None and self.time is None:
             raise ValueError("give a budget: trials, time or both")
         if len(self.objectives) > 1 and self.pruner != "none":

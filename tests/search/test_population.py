@@ -8,7 +8,11 @@ from collections import Counter
 import pytest
 import torch
 
-from sweeper.execution.worker.changed_settings import with_new_settings, without_weights
+from sweeper.execution.worker.changed_settings import (
+    replay_schedulers,
+    with_new_settings,
+    without_weights,
+)
 from sweeper.search.exploration import explore
 from sweeper.search.space import Space
 from sweeper.study.search_block import Dimension
@@ -142,6 +146,23 @@ def test_a_scheduled_rate_keeps_its_decay_under_a_new_setting():
     (group,) = new[0].param_groups
     assert (group["lr"], group["betas"]) == (pytest.approx(0.05), (0.5, 0.999))
     assert (new[1].last_epoch, new[1].base_lrs) == (2, [0.2])
+
+
+def test_a_schedulers_floor_stays_where_it_is_under_a_new_rate():
+    def parts(rate):
+        optimizer = torch.optim.SGD([torch.zeros(2, requires_grad=True)], rate)
+        return optimizer, torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 6, eta_min=0.1)
+
+    old, new = parts(0.2), parts(0.5)
+    for part in old * 3:
+        part.step()
+    replay_schedulers(new, states := [part.state_dict() for part in old])
+    for part, state in zip(new, states, strict=True):
+        part.load_state_dict(state)
+    assert new[0].param_groups[0]["lr"] == pytest.approx(0.1 + 0.4 / 2)
+    for part in new:
+        part.step()
+    assert new[0].param_groups[0]["lr"] == pytest.approx(0.1 + 0.4 / 4)
 
 
 def test_exploration_stays_in_the_space_and_leaves_every_bound():

@@ -4,7 +4,8 @@ An optimiser's state, for one, holds its learning rate. What a config decides is
 the parts as they were built under the old config and under the new.
 """
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
@@ -39,3 +40,25 @@ def with_new_settings(saved: Any, old: Any, new: Any) -> Any:
         return type(saved)(new) if list(saved) == old else saved
     are_numbers = all(isinstance(each, int | float) for each in (old, new))
     return saved * new / old if isinstance(saved, float) and are_numbers and old else saved
+
+
+def replay_schedulers(parts: Sequence[Any], states: list[Any]) -> None:
+    """Puts into `states` the rates that newly built schedulers would have reached by now.
+
+    A ratio would also scale a scheduler's floor, and one that works from the last rate keeps that.
+    """
+    from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+
+    for at, optimizer in enumerate(parts):
+        own = [n for n, part in enumerate(parts) if getattr(part, "optimizer", None) is optimizer]
+        scheduler = parts[own[0]] if len(own) == 1 else None
+        steps = states[own[0]].get("last_epoch") if isinstance(scheduler, LRScheduler) else None
+        if scheduler and steps and not isinstance(scheduler, ReduceLROnPlateau):
+            with warnings.catch_warnings(action="ignore"):  # that the optimiser took no step
+                for _ in range(steps - scheduler.last_epoch):
+                    scheduler.step()
+            states[own[0]] = scheduler.state_dict()
+            for saved, group in zip(
+                states[at]["param_groups"], optimizer.param_groups, strict=True
+            ):
+                saved["lr"] = group["lr"]

@@ -108,7 +108,10 @@ class Checkpointer:
         self, files: Iterable[tuple[CheckpointFolder, str]]
     ) -> dict[str, Any] | None:
         states = (folder.load(name) for folder, name in files)
-        return next((s for s in states if s and self._ask("adopt", s.get("manifest", ""))), None)
+        state = next((s for s in states if s and self._ask("adopt", s.get("manifest", ""))), None)
+        if state:
+            print(f"sweeper: resuming from the checkpoint after step {state['step']}")
+        return state
 
     def _restore(self, state: Mapping[str, Any], parts: Sequence[Stateful]) -> int:
         for part, saved in zip(parts, state["parts"], strict=True):
@@ -117,7 +120,6 @@ class Checkpointer:
             trial.curve, trial.ended = curve, ended
         restore_random_state(state["random"])
         self._earlier_seconds, self._started = state["seconds"], time.monotonic()
-        print(f"sweeper: resuming from the checkpoint after step {state['step']}")
         return int(state["step"])
 
 

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from sweeper.execution.worker.changed_settings import with_new_settings, without_weights
+from sweeper.execution.worker.changed_settings import (
+    replay_schedulers,
+    with_new_settings,
+    without_weights,
+)
 from sweeper.execution.worker.checkpoint_files import CheckpointFolder
 from sweeper.execution.worker.checkpoints import Checkpointer
 from sweeper.trial import RunEnded, Stateful
@@ -57,12 +61,15 @@ class GenerationCheckpointer(Checkpointer):
         state, self._start = self._start, None
         built = without_weights([part.state_dict() for part in parts])
         generation, generations = self._generation, self.schedule.generations
-        if not parts or count < generations:
-            raise ValueError(f"{NEEDS} trial.steps to have the model, and a step a generation")
+        if not parts:
+            raise ValueError(f"{NEEDS} trial.steps to have the model and the optimiser")
+        if count < generations:
+            raise ValueError(f"{count} steps cannot be split into {generations} generations")
         if state and state["count"] != count:
             raise ValueError(f"{NEEDS} one number of steps, so the space must not change it")
-        if state:
+        if state and state["built"] != built:
             state["parts"] = with_new_settings(state["parts"], state["built"], built)
+            replay_schedulers(parts, state["parts"])
         first = self._restore(state, parts) if state else 0
         self._facts = {"generation": generation, "count": count, "built": built}
         self._facts["inherited"] = state["inherited"] if state else 0

@@ -32,15 +32,14 @@ type Searches = dict[str, list[int]]
 
 
 def draw(analysis: Analysis) -> Iterator[tuple[str, Figure | None]]:
-    if analysis.search is None:
+    # A schedule's result belongs neither to its last values nor to a place in an order of trials.
+    if analysis.search is None or analysis.search.pbt:
         return
     from sweeper.report.figures.importance import importances  # scikit-learn is slow to import.
 
     groups, notes = panels(analysis, (), MOST_SEARCHES)
     searches = {title: analysis.points[cell] for title, (cell,) in groups.items()}
     yield "history", _history(analysis, searches, notes)
-    if analysis.search.pbt:  # A result is of a whole schedule, and not of its last values.
-        return
     yield "importance", importances(analysis, searches, list(analysis.search.space), notes)
     yield "slices", _slices(analysis, searches, analysis.search.space, notes)
     if len(analysis.study.objectives) > 1:

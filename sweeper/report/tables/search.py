@@ -45,7 +45,12 @@ def schedule_table(analysis: Analysis) -> Table:
     labels.append(Column("Generation", [str(generation) for _, generation, _ in rows]))
     values = _parameters(analysis, [point for _, _, point in rows])
     return Table(
-        "The chosen schedule", labels, values, ["A generation is an equal share of the steps."]
+        "The chosen schedule",
+        labels,
+        values,
+        [
+            "A generation is an equal share of the steps. Values are the config's, before any scheduler."
+        ],
     )
 
 
