@@ -48,9 +48,7 @@ def schedule_table(analysis: Analysis) -> Table:
         "The chosen schedule",
         labels,
         values,
-        [
-            "A generation is an equal share of the steps. Values are the config's, before any scheduler."
-        ],
+        ["A generation is an equal share of the steps.", "Values are those before any scheduler."],
     )
 
 
