@@ -253,12 +253,13 @@ def test_a_returned_value_that_is_no_number_does_not_cost_the_run(project):
 
 def test_a_kept_process_flushes_a_modules_open_file_after_every_run(project):
     project.trainer("""
-        kept = open(os.environ["NOTES"], "a")
+        kept = open(os.environ["XDG_CACHE_HOME"] + "/log", "a")
 
         def train(config, trial):
             kept.write(f"{trial.seed}\\n")
             return {"score": 1}
     """)
     project.study("seeds: 3\nreuse_modules: true")
+    log = project.flag("log")
     work_through(project)
-    assert sorted(project.notes()) == [0, 1, 2]
+    assert sorted(log.read_text().split()) == ["0", "1", "2"]

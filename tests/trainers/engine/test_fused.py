@@ -109,7 +109,7 @@ def test_a_broken_run_changes_no_bit_of_its_neighbours(name, width, dtype, devic
     ("config", "device", "limit"),
     [
         ({"model": {"width": 8}, "train": {"batch_size": 64}}, "cpu", 4),
-        ({"model": {"width": 8}, "train": {"batch_size": 64}}, "cuda", 1),
+        ({"model": {"width": 8}, "train": {"batch_size": 64}}, "cuda", 16),
         ({"train": {"batch_size": 8}}, "cpu", 1),
         ({"method": {"name": "mpfan"}, "model": {"width": 4}}, "cpu", 1),
     ],

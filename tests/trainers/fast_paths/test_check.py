@@ -151,7 +151,7 @@ def test_a_run_checks_from_its_own_process_and_says_what_it_chose(project, tiny_
     (note,) = re.findall(r"The GPU trains in (fp32|bf16)\.", said)
     records = project.store.records(project.store.run_ids()).values()
     assert [own.environment.precision for own in records] == [note, note]
-    assert "device_note: The GPU trains in" in project.sweeper("show", project.run_ids()[0])
+    assert f"The GPU trains in {note}" in project.sweeper("show", project.run_ids()[0])
 
 
 def test_without_a_gpu_the_command_says_so(project):
