@@ -23,10 +23,7 @@ class Grouping:
 
     @cached_property
     def _is_possible(self) -> bool:
-        study, has_own_variables = self.study, "{" in repr([*self.study.env.values()])
-        return not (
-            self.varying is None or is_timed(study) or study.config_file or has_own_variables
-        )
+        return not (self.varying is None or is_timed(self.study) or self.study.has_setup_per_run)
 
     def may_vary(self, keys: Iterable[str]) -> bool:
         return all(any(is_within(key, own) for own in self.varying or ()) for key in keys)

@@ -116,7 +116,7 @@ def _search(study: Study) -> Iterator[Problem]:
         yield "search.sampler", "cmaes takes a single objective; use tpe, gp or nsga2"
     if study.search.pbt and study.command:
         yield "search.pbt", "needs a function that checkpoints with trial.steps, and not a command"
-    if study.search.pbt and (study.config_file or "{" in repr([*study.env.values()])):
+    if study.search.pbt and study.has_setup_per_run:
         yield "search.pbt", "cannot change a config_file or env during a run; use the config"
     known = [*study.config, *study.grid, *(k for v in study.all_variants.values() for k in v)]
     for key, dimension in space.items():

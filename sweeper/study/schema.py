@@ -197,6 +197,11 @@ class Study(Section):
         return self.baseline or next(iter(self.all_variants), None)
 
     @property
+    def has_setup_per_run(self) -> bool:
+        """A config file or a variable that follows the config is fixed when the process starts."""
+        return bool(self.config_file) or "{" in repr([*self.env.values()])
+
+    @property
     def objectives(self) -> list[Objective]:
         """Returns what a search optimises."""
         return (self.search and self.search.objectives) or [self.metric.objective]

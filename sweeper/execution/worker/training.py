@@ -80,7 +80,8 @@ def train_requests(program: Program, root: str, once: bool, channel: Connection)
             if lasting is None:
                 lasting = WeakSet(flush_files())
                 gc.freeze()  # or each later run would spend half a second on the libraries' objects
-            flush_files(lasting)
+            else:
+                flush_files(lasting)
             free_gpu_memory()
         channel.send(("ended", result))
         if once:
