@@ -97,7 +97,8 @@ profiles:
       PFAN: {train.batch_size: 100}
   cpu:
     config:
-      method: {discriminator_width: 128}
+      # At the default rate, ICL's stages of 120 iterations do not even fit the source.
+      method: {discriminator_width: 128, icl_lr: 4e-3}
       model: {name: timm, backbone: resnet18.a1_in1k, freeze_backbone: true}
       train: {iterations: 400, batch_size: 64}
     # SGD needs far longer to fit the source. This is the optimiser that ADDA and MPFAN start with.

@@ -27,6 +27,9 @@ class Classifier:
 
     def __init__(self, run_folder: str | Path) -> None:
         saved = torch.load(Path(run_folder, MODEL_FILE), weights_only=True)
+        if saved["config"]["method"]["name"] == "mpfan":
+            # A model that was saved without this setting was scored by ICL's networks alone.
+            saved["config"]["method"].setdefault("icl_share", 1.0)
         self.config = Config.model_validate(saved["config"])
         self.classes: list[str] = saved["classes"]
         data = self.config.data

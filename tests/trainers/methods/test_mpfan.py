@@ -1,11 +1,13 @@
 import csv
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
 from tests.trainers.method_runs import blobs, on_features, small_config, train
-from tests.trainers.runs import run, weights
+from tests.trainers.runs import run, task_of, weights
+from trainers.classifier import Classifier
 from trainers.config import Config
 from trainers.data.augment import JITTER, LEAST_CONTRAST, augmented, with_random_intensity
 from trainers.losses.centroids import NO_CLASS
@@ -177,23 +179,41 @@ def test_icl_keeps_agreed_labels_and_draws_the_others_at_random():
     old = icl.encoders[0].weights[0].clone()
 
     icl.start_stage(teacher=None)
-    agreed, labels = first == second, icl.labels[0]
-    assert torch.equal(labels[agreed], first[agreed])
-    assert 0.25 < (labels == first)[~agreed].float().mean() < 0.75
+    agreed = first == second
+    labels = torch.cat([icl.draw_labels(torch.arange(160)[None]) for _ in range(200)])
+    assert (labels == first)[:, agreed].all()
+    # Each disputed image gets both classes about equally often, so none can be memorised.
+    assert (labels[:, ~agreed].float().mean(0) - 0.5).abs().max() < 0.15
     assert not torch.allclose(icl.encoders[0].weights[0], old, atol=0.01)
+
+
+def test_after_icl_the_adapted_network_and_icls_two_have_equal_votes():
+    method = two_modes_a_class(icl_lr=0.02)
+    train(method)
+    icl = method.icl
+    networks = [
+        (method.target_encoder, method.heads[0]),
+        *zip(icl.encoders, icl.heads, strict=True),
+    ]
+
+    def by_hand(images):
+        return sum(head(encoder(images)).softmax(-1) for encoder, head in networks) / 3
+
+    infer, target = method.group.infer, method.group.data.target
+    torch.testing.assert_close(infer(method.predict, target), infer(by_hand, target))
 
 
 def test_icl_learns_the_labels_of_the_adapted_network():
     method = two_modes_a_class(icl_lr=0.02, icl_length=2.0)
     train(method)
-    pseudo_labels = method.group.infer(method.predict, method.group.data.target)[0].argmax(-1)
+    pseudo_labels = method.group.infer(method.icl.predict, method.group.data.target)[0].argmax(-1)
     assert method.active_icl is method.icl
     assert (pseudo_labels == torch.arange(160) % 2).float().mean() > 0.9
 
 
 @pytest.mark.usefixtures("tiny_digits")
 def test_a_run_reports_its_rounds_and_its_accuracy_before_icl(tmp_path):
-    trained = {"pretrain_length": 10.0, "pretrain_lr": 0.01}
+    trained = {"pretrain_length": 10.0, "pretrain_lr": 0.01, "icl_share": 1.0}
     with_icl = run(small_config("mpfan", trained), tmp_path / "with")
     without = run(small_config("mpfan", trained | {"icl_stages": 0}), tmp_path / "without")
     result = {name: value for step in with_icl.curve for name, value in step.items()}
@@ -204,6 +224,19 @@ def test_a_run_reports_its_rounds_and_its_accuracy_before_icl(tmp_path):
     rounds = list(csv.DictReader((with_icl.dir / "rounds.csv").read_text().splitlines()))
     assert [found["source_partitions"] for found in rounds] == ["10", "10"]
     assert {"target_partitions", "kept_share", "margin_share"} <= rounds[0].keys() & result.keys()
+
+
+@pytest.mark.usefixtures("tiny_digits")
+def test_a_model_saved_without_icls_share_still_predicts_what_its_run_did(tmp_path):
+    config = small_config("mpfan", {"icl_share": 1.0}, keep_predictions=True)
+    run(config, tmp_path)
+    saved = torch.load(tmp_path / "model.pt")
+    del saved["config"]["method"]["icl_share"]
+    torch.save(saved, tmp_path / "model.pt")
+    method = Classifier(tmp_path).method
+    found = method.group.infer(method.icl.predict, task_of(config).test)[0]
+    torch.testing.assert_close(method.group.infer(method.predict, task_of(config).test)[0], found)
+    np.testing.assert_allclose(found, np.load(tmp_path / "predictions.npz")["probabilities"], 1e-5)
 
 
 def test_only_mnist_to_svhn_varies_the_intensity_unless_asked():

@@ -44,6 +44,7 @@ OTHER_VALUES = {
     "method.icl_length": 0.25,
     "method.icl_lr": 0.01,
     "method.icl_with_source": True,
+    "method.icl_share": 1.0,
 }
 # Of runs with 4 iterations in their main phase, 1 of which is the warm-up.
 STAGE_ENDS = {

@@ -15,6 +15,9 @@ from trainers.engine.optim import Adam
 from trainers.losses.classification import cross_entropy
 from trainers.methods.base import Method, MethodSettings, logits, mean_prediction
 
+DISPUTED = -1
+"""The label of an image on which the last stage's networks disagree."""
+
 
 class CrossLearningSettings(MethodSettings):
     icl_stages: int = Field(2, ge=0)
@@ -25,6 +28,8 @@ class CrossLearningSettings(MethodSettings):
     """Of its Adam optimiser, with the `taper` schedule."""
     icl_with_source: bool = False
     """Each network also learns the labelled source, which a small target needs."""
+    icl_share: float = Field(2 / 3, gt=0, le=1)
+    """The two networks' share of the final prediction. The adapted network has the rest."""
 
 
 class CrossLearning(Method[CrossLearningSettings]):
@@ -52,10 +57,7 @@ class CrossLearning(Method[CrossLearningSettings]):
         self.measured: Terms = {}
         if self.stages_begun:
             first, second = group.infer(self.predicted_classes, target).unbind(-1)
-            chance = sample_per_run(
-                self.streams, torch.randint, group.data.shape.classes, (len(target),)
-            )
-            self.labels = first.where(first == second, chance)
+            self.labels = first.where(first == second, DISPUTED)
             self.measured = {"icl_agreement": (first == second).float().mean(1)}
             self.build_networks()
         else:
@@ -70,7 +72,7 @@ class CrossLearning(Method[CrossLearningSettings]):
                 self.streams, torch.randint, half.shape[1], batch.target_indices.shape[1:]
             )
             rows = half.gather(1, picks)
-            images, labels = replace(batch, target_indices=rows).target, self.labels.gather(1, rows)
+            images, labels = replace(batch, target_indices=rows).target, self.draw_labels(rows)
             if self.settings.icl_with_source:
                 images = torch.cat([images, batch.source], 1)
                 labels = torch.cat([labels, batch.labels], 1)
@@ -79,6 +81,12 @@ class CrossLearning(Method[CrossLearningSettings]):
         loss = terms[0] + terms[1]
         group.update(loss, self.optimizer)
         return {"loss": loss, "icl_loss": loss} | self.measured
+
+    def draw_labels(self, rows: Tensor) -> Tensor:
+        """Gives a disputed image a new random label each time, since a fixed one is memorised."""
+        labels, classes = self.labels.gather(1, rows), self.group.data.shape.classes
+        chance = sample_per_run(self.streams, torch.randint, classes, rows.shape[1:])
+        return labels.where(labels != DISPUTED, chance)
 
     def predicted_classes(self, images: Tensor) -> Tensor:
         return self.head_probabilities(self.features(images)).argmax(-1).movedim(0, -1)

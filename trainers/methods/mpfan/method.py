@@ -86,7 +86,7 @@ class Mpfan(TwoEncoders[MpfanSettings]):
         Stage(
             name="adapt",
             phase="adapt",
-            then=method_keys("icl_stages", "icl_length", "icl_lr", "icl_with_source"),
+            then=method_keys("icl_stages", "icl_length", "icl_lr", "icl_with_source", "icl_share"),
         ),
     )
 
@@ -174,20 +174,25 @@ class Mpfan(TwoEncoders[MpfanSettings]):
 
     @property
     def active_icl(self) -> CrossLearning | None:
-        """Returns ICL once it has begun, when it takes over the predictions."""
+        """Returns ICL once it has begun, when its networks join the predictions."""
         return self.icl if self.icl and self.icl.stages_begun else None
 
     def features(self, images: Tensor) -> Tensor:
-        icl = self.active_icl
-        return icl.features(images) if icl else super().features(images)
+        return self.with_icl_features(super().features(images), images)
 
     def source_features(self, images: Tensor) -> Tensor:
+        return self.with_icl_features(super().source_features(images), images)
+
+    def with_icl_features(self, own: Tensor, images: Tensor) -> Tensor:
         icl = self.active_icl
-        return icl.source_features(images) if icl else super().source_features(images)
+        return torch.cat([own, icl.features(images)], -1) if icl else own
 
     def classify(self, features: Tensor) -> Tensor:
-        icl = self.active_icl
-        return icl.classify(features) if icl else super().classify(features)
+        """The adapted network keeps a vote, or ICL would lose labels that were already right."""
+        if not (icl := self.active_icl):
+            return super().classify(features)
+        own, theirs = features.tensor_split([features.shape[-1] // 3], -1)
+        return super().classify(own).lerp(icl.classify(theirs), self.settings.icl_share)
 
     def tables(self) -> dict[str, list[Terms]]:
         return {"rounds": self.alignment.rounds}
