@@ -2,16 +2,18 @@
 # length? Differences are control minus method, so a negative one means that adaptation helps.
 trainer: uda
 config:
-  data: {source: mnist, target: usps}
   train: {iterations: 10000, batch_size: 128}
   optim.lr: 2e-4
 grid:
+  task:
+    MNIST → USPS: {data.source: mnist, data.target: usps}
+    USPS → MNIST: {data.source: usps, data.target: mnist}
   # Networks and optimisers are spelt out, because the control inherits them.
   setup:
     FAMCD: {method.name: famcd, model.name: famcd, optim.beta1: 0.5}
     MCD: {method.name: mcd, model.name: mcd, optim: {beta1: 0.9, weight_decay: 5e-4}}
     MMCD: {method.name: mmcd, model.name: mcd, optim: {beta1: 0.9, weight_decay: 5e-4}}
-    DANN: &dann
+    DANN:
       {method.name: dann, model: {name: lenet, block_norm: true}, optim: {name: adam, beta1: 0.9}}
     MSTN: &mstn
       method.name: mstn
@@ -21,7 +23,7 @@ grid:
       method.name: pfan
       model: {name: lenet, block_norm: true}
       optim: {name: sgd, lr: 0.01, weight_decay: 5e-4}
-    CoGAN: &cogan
+    CoGAN:
       {method.name: cogan, model.name: cogan, optim: {beta1: 0.5, weight_decay: 5e-4}}
     # These three first train on the source for that length, with an optimiser of its own.
     ADDA: &adda {method.name: adda, model.name: lenet, optim.lr: 2e-4}
@@ -29,8 +31,9 @@ grid:
       method: {name: mpfan, pretrain_length: 1}
       model: {name: lenet, block_norm: true}
       optim.lr: 0.01
-    CyCADA: &cycada
-      method: {name: cycada, pretrain_length: 1, pretrain_lr: 1e-3, pretrain_weight_decay: 2.5e-5}
+    CyCADA:
+      method: &cycada
+        {name: cycada, pretrain_length: 1, pretrain_lr: 1e-3, pretrain_weight_decay: 2.5e-5}
       model.name: cycada
       optim.lr: 1e-4
 variants:
@@ -62,8 +65,6 @@ profiles:
         residual_blocks: 2
         translation_length: 0.5
         translation_lr: 2e-3
-        classification_weight: 1
-        coupling_weight: 0.1
       model.width: 8
       optim.lr: 1e-3
       train: {iterations: 800, batch_size: 64}
@@ -83,21 +84,33 @@ profiles:
           optim: {beta1: 0.9, weight_decay: 5e-4}
           train.iterations: 400
         MMCD: {<<: *mcd, method.name: mmcd}
-        DANN: *dann
+        DANN:
+          method: {name: dann, align_on: logits}
+          model: {name: lenet, block_norm: true}
+          optim: {name: adam, beta1: 0.5}
         MSTN: *mstn
         PFAN: *pfan
-        CoGAN: *cogan
+        CoGAN:
+          # The target's first layer learns from fakes alone, so they must look like digits.
+          method: {name: cogan, gan_width: 12, classification_weight: 1}
+          model.name: cogan
+          optim: {lr: 2e-3, beta1: 0.5, weight_decay: 5e-4}
+          train.batch_size: 32
         ADDA: *adda
         MPFAN: *mpfan
-        CyCADA: *cycada
+        CyCADA:
+          method: {<<: *cycada, accuracy_gate: 0}
+          model.name: cycada
+          optim: {lr: 2e-4, beta1: 0.5}  # ADDA's
     variants:
       pretraining only: {train.iterations: 1600}
   demo:
     grid:
+      task:
+        MNIST → optdigits: {data.source: mnist5k, data.target: optdigits}
       setup: *small
     config:
       method: *narrow
-      data: {source: mnist5k, target: optdigits}
       model.width: 8
       optim.lr: 1e-3
       train: {iterations: 400, batch_size: 64}
