@@ -39,11 +39,9 @@ def plan_summary(sweep: Sweep) -> dict[str, Any]:
 def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
     loaded, total = sweep.loaded, count(summary["total"], "run")
     if loaded.profile and loaded.other_profiles and loaded.file:
-        others = " | ".join(loaded.other_profiles)
+        others = " or ".join(f"--profile {shlex.quote(name)}" for name in loaded.other_profiles)
         console.out(
-            f"Profile: {loaded.profile}, by default. For another: "
-            f"sweeper run {shlex.quote(str(loaded.file))} --profile {others}",
-            style="bold",
+            f"Profile: {loaded.profile}, by default. For another, add {others}.", style="bold"
         )
     console.out(f"{summary['study']}: {total}, {summary['done']} done, {summary['todo']} to do")
     if sweep.study.min_seeds and summary["todo"]:
@@ -80,8 +78,8 @@ def print_plan(sweep: Sweep, console: Console) -> None:
     for variant, own in study.all_variants.items():
         if fixed := [key for key in study.swept if key in own]:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
-    for path in sorted(sweep.planner.dropped):
-        console.out(f"{path} is left out of the configs that it does not apply to.")
+    if dropped := sorted(sweep.planner.dropped):
+        console.out(f"Used only by the runs that have such a setting: {', '.join(dropped)}")
     if sizes := [len(group) for group in sweep.missing if len(group) > 1]:
         console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
     for line in (*_command_lines(sweep), *_unused_fuse(sweep), *_kept_checkpoints(sweep)):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from sweeper.dependencies.project import shown
@@ -83,7 +83,8 @@ def _curve_table(record: Record) -> Table:
     """Gives each metric a row, since there are often more than fit across."""
     count = len(curve := record.curve)
     places = sorted({round(at * (count - 1) / 5) for at in range(6)})
-    table = Table("report", *(str(at + 1) for at in places), box=None)
+    headings = "report", *(str(at + 1) for at in places)
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
     table.caption = "A cell has the last value since the one before." * (
         len(set(map(len, curve))) > 1
     )

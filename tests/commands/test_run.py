@@ -198,6 +198,7 @@ def test_the_main_job_makes_its_heatmap(project):
     assert "lambda_grid.yaml" in project.sweeper("init", "lambda_grid")
     output = project.sweeper("run", "lambda_grid.yaml", "--set", "config.train.iterations=2")
     assert output.startswith("Profile: demo")
+    assert "For another, add --profile paper or --profile cpu." in output
     rows = project.table("summary", "results/lambda_grid-demo")
     assert len({(row["method.lambda_fa"], row["method.lambda_h"]) for row in rows}) == 25
     assert all(0 < float(row["mean"]) < 100 for row in rows)
