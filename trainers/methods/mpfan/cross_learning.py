@@ -12,11 +12,9 @@ from trainers.data.batches import Batch
 from trainers.data.seeds import sample_per_run
 from trainers.engine.group import Group, Terms
 from trainers.engine.optim import Adam
+from trainers.losses.centroids import NO_CLASS
 from trainers.losses.classification import cross_entropy
 from trainers.methods.base import Method, MethodSettings, logits, mean_prediction
-
-DISPUTED = -1
-"""The label of an image on which the last stage's networks disagree."""
 
 
 class CrossLearningSettings(MethodSettings):
@@ -57,7 +55,7 @@ class CrossLearning(Method[CrossLearningSettings]):
         self.measured: Terms = {}
         if self.stages_begun:
             first, second = group.infer(self.predicted_classes, target).unbind(-1)
-            self.labels = first.where(first == second, DISPUTED)
+            self.labels = first.where(first == second, NO_CLASS)
             self.measured = {"icl_agreement": (first == second).float().mean(1)}
             self.build_networks()
         else:
@@ -86,7 +84,7 @@ class CrossLearning(Method[CrossLearningSettings]):
         """Gives a disputed image a new random label each time, since a fixed one is memorised."""
         labels, classes = self.labels.gather(1, rows), self.group.data.shape.classes
         chance = sample_per_run(self.streams, torch.randint, classes, rows.shape[1:])
-        return labels.where(labels != DISPUTED, chance)
+        return labels.where(labels != NO_CLASS, chance)
 
     def predicted_classes(self, images: Tensor) -> Tensor:
         return self.head_probabilities(self.features(images)).argmax(-1).movedim(0, -1)
