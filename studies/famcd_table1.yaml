@@ -51,15 +51,21 @@ profiles:
         model.init: identity
         data.image_size: 16
         optim: {lr: 2e-3, schedule: taper}
-      DANN: {model.block_norm: true, optim: {name: adam, lr: 1e-3}}
+      DANN:
+        method.align_on: logits
+        model.block_norm: true
+        optim: {name: adam, lr: 1e-3, beta1: 0.5}
       CoGAN:
-        # At weight 10, classifying takes up so narrow a discriminator, and the fakes stay noise.
-        method: {gan_width: 6, classification_weight: 1, coupling_weight: 0.1}
-        optim.lr: 1e-3
+        # The target's first layer learns from fakes alone, so they must look like digits.
+        method: {gan_width: 12, classification_weight: 1}
+        optim.lr: 2e-3
+        train.batch_size: 32
       CyCADA:
         method: {gan_width: 6, residual_blocks: 2, translation_length: 0.5, translation_lr: 2e-3}
+        method.pretrain_length: 1
         method.pretrain_lr: 1e-3
-        optim.lr: 1e-4
+        method.accuracy_gate: 0
+        optim: {lr: 2e-4, beta1: 0.5}  # ADDA's
       # At width 8 and 16 pixels, their network for grey images has only 12 features.
       MCD: {model.width: 16, data.image_size: 20, optim.lr: 1e-3}
       MMCD: {model.width: 16, data.image_size: 20, optim.lr: 1e-3}

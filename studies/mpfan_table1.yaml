@@ -72,7 +72,10 @@ profiles:
     config:
       train: {iterations: 1000, batch_size: 64}
     variants: &small
-      RevGrad: {model.block_norm: true, optim: {name: adam, lr: 1e-3}}
+      RevGrad:
+        method.align_on: logits
+        model.block_norm: true
+        optim: {name: adam, lr: 1e-3, beta1: 0.5}
   demo:
     seeds: 2
     grid:
