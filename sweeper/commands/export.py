@@ -22,7 +22,7 @@ SECONDS_BETWEEN_EXPORTS = 5
 
 
 def export_optuna(plan: Plan, store: Store) -> Path:
-    if plan.study.search and plan.study.search.pbt:
+    if plan.study.pbt:
         raise BadInput("An Optuna trial cannot hold a schedule. Export --to tensorboard instead.")
     folder = OwnedFolder(store.root / plan.title, ".exported")
     with folder.draft() as draft:

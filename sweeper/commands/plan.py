@@ -46,9 +46,9 @@ def announce(sweep: Sweep, summary: dict[str, Any], console: Console) -> None:
     console.out(f"{summary['study']}: {total}, {summary['done']} done, {summary['todo']} to do")
     if sweep.study.min_seeds and summary["todo"]:
         console.out(f"  More may follow, up to {len(sweep.study.seeds)} seeds a cell.")
-    if (search := sweep.study.search) and search.pbt:
+    if pbt := sweep.study.pbt:
         console.out(
-            f"  Population-based training has {search.pbt.generations} generations, and each"
+            f"  Population-based training has {pbt.generations} generations, and each"
             " member's generation counts as a run."
         )
     if set(summary["reasons"]) != {"new"}:
@@ -80,6 +80,8 @@ def print_plan(sweep: Sweep, console: Console) -> None:
             console.out(f"The variant {variant} fixes {', '.join(fixed)}, which it does not sweep.")
     if dropped := sorted(sweep.planner.dropped):
         console.out(f"Used only by the runs that have such a setting: {', '.join(dropped)}")
+    if shared := _shared_runs(sweep):
+        console.out(f"Cells with equal configs share runs, which saves {count(shared, 'run')}.")
     if sizes := [len(group) for group in sweep.missing if len(group) > 1]:
         console.out(f"{sum(sizes)} runs train in groups of up to {max(sizes)}.")
     for line in (*_command_lines(sweep), *_unused_fuse(sweep), *_kept_checkpoints(sweep)):
@@ -90,6 +92,12 @@ def print_plan(sweep: Sweep, console: Console) -> None:
         )
     elif todo := summary["todo"]:
         console.out(_estimate(sweep, todo))
+
+
+def _shared_runs(sweep: Sweep) -> int:
+    if sweep.study.search:
+        return 0
+    return sum(len(cell.runs) for cell in sweep.source.cells) - len(sweep.source.runs)
 
 
 def _command_lines(sweep: Sweep) -> Iterator[str]:
@@ -108,7 +116,7 @@ def _unused_fuse(sweep: Sweep) -> Iterator[str]:
     study = sweep.study
     obstacles = {
         "the trainer cannot train runs as a group": sweep.planner.description.varying is None,
-        "a population trains each run alone": bool(study.search and study.search.pbt),
+        "a population trains each run alone": bool(study.pbt),
         "under a timeout, or to report seconds, each run trains alone": is_timed(study),
     }
     if (study.resources.fuse or 1) > 1 and (why := next(filter(obstacles.get, obstacles), None)):

@@ -64,7 +64,7 @@ def print_status(summary: dict[str, Any], plan: Plan, console: Console) -> None:
     )
     if plan.study.min_seeds and summary["todo"]:
         console.out(f"  More may follow, up to {len(plan.study.seeds)} seeds a cell.")
-    if plan.study.search and plan.study.search.pbt:
+    if plan.study.pbt:
         console.out(
             "  Only each schedule's latest generation is counted, and as pruned unless it is the"
             " last. Earlier ones are kept."

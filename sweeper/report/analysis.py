@@ -351,7 +351,7 @@ class Analysis:
     def describe(self, cell: int, axes: Collection[str] | None = None) -> str:
         """Names a cell by its title and the values that a search sampled for it."""
         sampled = describe(self.plan, {}, self.plan.cells[cell].drawn)
-        if self.search and self.search.pbt:
+        if self.study.pbt:
             sampled = f"a schedule that ends at {sampled}"
         return joined(self.title(cell, self.axes if axes is None else axes), sampled)
 

@@ -27,7 +27,7 @@ def winners(analysis: Analysis) -> Iterator[dict[str, Any]]:
             (folder.parent / REMOVED).exists() for folder in folders
         )
         schedule = {}
-        if analysis.search and analysis.search.pbt:
+        if analysis.study.pbt:
             caveats.append("config is that of the last generation; the result needs the schedule")
             schedule = {"schedule": analysis.plan.cells[best.Index].schedule}
         yield {

@@ -176,7 +176,7 @@ def _search(analysis: Analysis, final: Any, result: str) -> Iterator[str]:
     cell, objective = final.Index, analysis.objective.name
     points = count(
         len(analysis.points[cell]),
-        "schedule" if analysis.search and analysis.search.pbt else "point",
+        "schedule" if analysis.study.pbt else "point",
     )
     if cell not in analysis.chosen:
         yield f"There is no best: of {points}, none has a finite result on every seed."

@@ -89,7 +89,7 @@ def _size(study: Study) -> Iterator[Problem]:
     points = (study.search and study.search.trials) or 1
     runs = math.prod(map(len, study.grid.values())) * points * len(study.seeds)
     runs *= len(study.all_variants) or 1
-    runs *= study.search.pbt.generations if study.search and study.search.pbt else 1
+    runs *= study.pbt.generations if study.pbt else 1
     if runs > MAX_RUNS:
         block = "grid" if study.grid else "search"
         yield block, f"the study has {runs:,} runs, and the limit is {MAX_RUNS:,}"

@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from sweeper.study.duration import Seconds
 from sweeper.study.expressions import checked
 from sweeper.study.report_block import ReportEntry, Style
-from sweeper.study.search_block import Metric, Objective, Search
+from sweeper.study.search_block import Metric, Objective, Pbt, Search
 from sweeper.study.section import Section
 
 Settings = dict[str, Any]
@@ -200,6 +200,10 @@ class Study(Section):
     def has_setup_per_run(self) -> bool:
         """A config file or a variable that follows the config is fixed when the process starts."""
         return bool(self.config_file) or "{" in repr([*self.env.values()])
+
+    @property
+    def pbt(self) -> Pbt | None:
+        return self.search.pbt if self.search else None
 
     @property
     def objectives(self) -> list[Objective]:

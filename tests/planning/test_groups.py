@@ -77,6 +77,14 @@ def test_each_run_of_a_group_shows_its_log(project):
     assert "its share of its group's time" in shown and "Log:\ntogether" in shown
 
 
+def test_plan_says_how_many_runs_equal_cells_save(project):
+    project.trainer()
+    project.study("config: {x: 1}\nvariants: {a: {}, b: {x: 1}, c: {x: 2}}\nseeds: 2")
+    said = project.sweeper("plan", "study.yaml")
+    assert "4 runs, 0 done" in said and "share runs, which saves 2 runs." in said
+    assert "share" not in project.sweeper("plan", "study.yaml", "--set", "variants.b.x=3")
+
+
 def test_a_longer_study_goes_on_from_a_groups_kept_checkpoint(project):
     project.trainer(TRAINER)
     for epochs in (2, 3):

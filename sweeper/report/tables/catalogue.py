@@ -22,7 +22,7 @@ def all_tables(analysis: Analysis, shortened: bool = False) -> dict[str, Table]:
     if analysis.records:
         if analysis.search and analysis.axes:
             tables.append(("search", top_points(analysis)))
-        if analysis.search and analysis.search.pbt and analysis.chosen:
+        if analysis.study.pbt and analysis.chosen:
             tables.append(("schedule", schedule_table(analysis)))
         if len(analysis.study.objectives) > 1:
             tables.append(("pareto", pareto_table(analysis)))

@@ -26,7 +26,7 @@ def top_points(analysis: Analysis) -> Table:
         "Figures from the search's seeds flatter the top points, which were picked for them"
         + ("; quote the fresh ones." if analysis.fresh_seeds else "."),
     ]
-    if analysis.search and analysis.search.pbt:
+    if analysis.study.pbt:
         notes.append("Parameters are those of the last generation.")
     table = _point_table(analysis, "Top points of the search", points, columns, notes)
     marked = table.values[columns.index((objective, final)) - len(columns)]
