@@ -33,6 +33,7 @@ report:
         source: >-
           Sukhija et al., Table I. In brackets, the gain from the contrastive term.
           The rows of other methods are quoted there from earlier papers.
+          In the measured MNIST → SVHN column, MPFAN alone trains with random intensity.
         figures:
           Source only:
             SVHN → MNIST: 60.0 ± 1.1
