@@ -54,6 +54,13 @@ def mpfan_claims() -> Iterator[Claim]:
     yield "On Office-31, ICL helps", {"no ICL": with_icl - plain}
     without = methods["MPFAN, no contrastive term"]
     yield "On Office-31, the contrastive term helps", {"none": plain - without}
+    digits = by_seed(trials("mpfan_ablation"), "variant")
+    for part, variant in {
+        "ICL": "no ICL",
+        "pruning": "no pruning",
+        "the contrastive term": "no contrastive term",
+    }.items():
+        yield f"On digits, {part} helps", ahead(digits["full"], digits[[variant]])
     parts = by_seed(trials("mpfan_partitions"), "variant")
     several = parts["several partitions"]
     yield "Several partitions a class beat one", ahead(several, parts[["one partition"]])
