@@ -44,6 +44,8 @@ def famcd_claims() -> Iterator[Claim]:
     yield "With λ_h > 0, λ_fa is best at 0.25", ahead(by_fa[0.25], others, "λ_fa = {:g}")
     cells = grid.pivot_table("target_accuracy", "seed", [FA, H])
     yield "The two terms improve on MCD's losses", {"both at 0": cells[0.25, 0.5] - cells[0, 0]}
+    parts = by_seed(trials("famcd_ablation"), "variant")
+    yield "FAMCD's network beats MCD's", ahead(parts["full"], parts[["MCD's network"]])
 
 
 def mpfan_claims() -> Iterator[Claim]:
