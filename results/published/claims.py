@@ -46,6 +46,10 @@ def famcd_claims() -> Iterator[Claim]:
     yield "The two terms improve on MCD's losses", {"both at 0": cells[0.25, 0.5] - cells[0, 0]}
     parts = by_seed(trials("famcd_ablation"), "variant")
     yield "FAMCD's network beats MCD's", ahead(parts["full"], parts[["MCD's network"]])
+    steps = by_seed(trials("famcd_steps"), "method.generator_steps")
+    yield "Repeating step 3 four times helps", {"once": steps[4] - steps[1]}
+    skewed = by_seed(trials("famcd_skew"), H)
+    yield "A skewed target does better without λ_h", {"λ_h = 1": skewed[0] - skewed[1]}
 
 
 def mpfan_claims() -> Iterator[Claim]:
