@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -172,6 +173,14 @@ def test_stored_text_is_capped_and_the_driver_holds_no_curve(project):
     assert done.held_curve == [{"score": 19_999}] and len(done.curve) == 20_000
 
 
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+"""A child starts with its parent's peak, so pytest's would hide that of a command."""
+
+
 def test_the_memory_of_a_report_is_flat_in_the_number_of_long_curves(project):
     project.trainer("""
         def train(config, trial):
@@ -182,13 +191,12 @@ def test_the_memory_of_a_report_is_flat_in_the_number_of_long_curves(project):
 
     def megabytes(seeds):
         work_through(project, f"seeds={seeds}")
-        report = project.start("report", "study.yaml")
-        _, status, usage = os.wait4(report.pid, 0)
-        assert status == 0, report.communicate()
-        return usage.ru_maxrss / 1024
+        output = project.sweeper("report", "study.yaml", before=[sys.executable, "-c", PEAK_MEMORY])
+        return float(output.split()[-1])
 
     # Each curve takes 12 MB while it is held.
-    assert megabytes(3) + 30 > megabytes(12)
+    few, many = megabytes(3), megabytes(12)
+    assert many < few + 30
 
 
 @pytest.mark.real_ray
