@@ -310,6 +310,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, _interrupt)
+    gc.set_threshold(100_000)  # by default, collecting takes a tenth of the libraries' imports
     try:
         run_command(sys.argv[1:])
     finally:
