@@ -110,6 +110,6 @@ class Trial:
 
 def as_number(name: str, value: SupportsFloat) -> float:
     try:
-        return float(value)
+        return float(value.detach() if hasattr(value, "detach") else value)  # or PyTorch warns
     except TypeError, ValueError, RuntimeError:
         raise TypeError(f"the metric {name!r} must be one number, not {value!r:.80}") from None

@@ -122,8 +122,7 @@ class Training:
             if not all(trial.ended for trial in trials):
                 result.error = "another run of its group ended, and the trainer let RunEnded escape"
         except (Exception, SystemExit, TimedOut) as error:
-            first_line = str(error).strip().partition("\n")[0]
-            result.error = f"{type(error).__name__}: {first_line}".rstrip(": ")
+            result.error = _in_one_line(error)
             result.traceback = user_traceback(error)
             if isinstance(error, FileNotFoundError) and not str(error.filename).startswith("/"):
                 result.error += " (relative paths start from the study's workdir)"
@@ -247,3 +246,10 @@ def _time_limit(seconds: float | None) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
         faulthandler.cancel_dump_traceback_later()
         signal.signal(signal.SIGALRM, earlier)
+
+
+def _in_one_line(error: BaseException) -> str:
+    """An error from another process, such as a DataLoader's worker, ends with its cause."""
+    first, *rest = str(error).strip().split("\n")
+    cause = rest[-1:] if "Traceback (most recent call last)" in str(error) else []
+    return " ".join([f"{type(error).__name__}: {first}".rstrip(": "), *cause])

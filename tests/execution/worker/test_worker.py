@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sweeper.execution.worker.worker import Worker
+from sweeper.trial import Trial
 from tests.project import HEAD
 from tests.without_ray import EVERY_STEP, scheduler_of, work_through
 
@@ -213,6 +214,10 @@ def test_a_reused_process_lets_go_of_a_run_before_it_empties_the_gpus_cache(proj
         ("pass", "the trainer reported nothing"),
         ("return 0.9", "TypeError: return a dict such as"),
         ("trial.report(score='high')", "the metric 'score' must be one number"),
+        (
+            "import torch; [*torch.utils.data.DataLoader('x', num_workers=1, collate_fn=int)]",
+            "in DataLoader worker process 0. TypeError: int() argument must be",
+        ),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("open('absent')", "relative paths start from"),
     ],
@@ -263,3 +268,16 @@ def test_a_kept_process_flushes_a_modules_open_file_after_every_run(project):
     log = project.flag("log")
     work_through(project)
     assert sorted(log.read_text().split()) == ["0", "1", "2"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_loss_that_needs_gradients_is_reported_without_a_warning(tmp_path):
+    import torch
+
+    trial = Trial(dir=tmp_path)
+    torch.set_warn_always(True)
+    try:
+        trial.report(loss=torch.ones(1, requires_grad=True) * 2)
+    finally:
+        torch.set_warn_always(False)
+    assert trial.curve == [{"loss": 2}]
