@@ -25,7 +25,7 @@ def plan_summary(sweep: Sweep) -> dict[str, Any]:
     missing = {run.key: run for group in sweep.missing for run in group}
     reasons = Counter(sweep.cache.why_missing(run) for run in missing.values())
     if undrawn := sweep.source.undrawn:
-        reasons["for the search to sample, at most"] = undrawn
+        reasons["for the search to sample or confirm, at most"] = undrawn
     total, todo = len(sweep.source.runs) + undrawn, len(missing) + undrawn
     return {
         "study": title_of(sweep.study, sweep.loaded.profile),
@@ -151,6 +151,7 @@ def _estimate(sweep: Sweep, todo: int) -> str:
     at_once = min(jobs, max(1, machine.slots(resources.cpus, gpus)))
     each = median(seconds)
     return (
-        f"Time: about {format_duration(each * todo / at_once)} here, {at_once} at a time, "
-        f"at the median of {len(seconds)} earlier runs ({format_duration(each)})."
+        f"Time: about {format_duration(each * todo / at_once)} of training here, {at_once} at a"
+        f" time, at the median of {len(seconds)} earlier runs ({format_duration(each)})."
+        " Starting and the report come on top."
     )
