@@ -210,7 +210,7 @@ class Analysis:
 
     @property
     def compares(self) -> bool:
-        return self.ranking.task.duplicated().any()
+        return not self.ranking.task.is_unique
 
     @cached_property
     def oracle_best(self) -> bool:
@@ -298,7 +298,7 @@ class Analysis:
 
     @cached_property
     def pruned_by_labels(self) -> bool:
-        return self.oracle_search and (self.runs.status == "pruned").any()
+        return self.oracle_search and "pruned" in set(self.runs.status)
 
     @cached_property
     def truth(self) -> Objective | None:
