@@ -12,7 +12,7 @@ from sweeper.report.entries import pictured_runs
 from sweeper.report.stamp import mixtures, outdated, unfinished_search
 from sweeper.study.expressions import expression
 from sweeper.study.report_block import RUN_FILES, MetricEntry, RunFigure
-from sweeper.study.settings import flatten, is_within
+from sweeper.study.settings import flatten, is_named, is_within
 from sweeper.text import count, is_number, joined, listing, p_value, printable
 
 NEAR_BOUND = 0.02
@@ -101,7 +101,11 @@ def _lengths(analysis: Analysis) -> Iterator[str]:
 def _roles(analysis: Analysis) -> Iterator[str]:
     study = analysis.whole_plan.study
     for axis in study.task_axes if study.tasks is None else ():
-        yield f"By its name, {axis} is taken for separate tasks. To compare across it: tasks: []."
+        if is_named(axis, "fold"):
+            yield f"Each value of {axis} has a search of its own, and so a best of its own."
+        else:
+            advice = "To compare across it: tasks: []."
+            yield f"By its name, {axis} is taken for separate tasks. {advice}"
     for axis in study.repeat_axes if study.repeats is None else ():
         yield f"By its name, {axis} is averaged over. To compare its values: repeats: []."
 
@@ -121,7 +125,7 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
     elif analysis.metric.name in analysis.reported:
         for family in analysis.effects:
             yield from _effects(analysis, family)
-        yield from notes.constant_differences(families)
+        yield from notes.constant_differences(analysis, families)
     if ranking.unresolved.any() or any(
         "unresolved" in set(effects.verdict) for effects in families
     ):
@@ -165,8 +169,8 @@ def _rivals(analysis: Analysis, ranking: pd.DataFrame) -> Iterator[str]:
         yield f"{few} to tell it from {count(len(unresolved), 'cell')}: {listing(unresolved, 3)}."
     if untested:
         yield (
-            f"Its lead over {count(len(untested), 'cell')} is the same on every seed, so it"
-            f" was not tested against noise: {listing(untested, 3)}."
+            f"Its lead over {count(len(untested), 'cell')} is the same on every"
+            f" {notes.unit(analysis)}, so it was not tested against noise: {listing(untested, 3)}."
         )
     if analysis.testable and ranking.complete.sum() > 1 and not (tied or unresolved or untested):
         yield "It beats every other finished cell by more than seed noise."

@@ -112,7 +112,7 @@ def effect_notes(analysis: Analysis, family: str) -> list[str]:
     incomplete = ["Incomplete: some seeds have no whole result, so no verdict is given."]
     incomplete *= "incomplete" in set(effects.verdict)
     absent = unreported(analysis, [analysis.metric.name])
-    return notes + constant_differences([effects]) + (absent or incomplete)
+    return notes + constant_differences(analysis, [effects]) + (absent or incomplete)
 
 
 def effect_name(analysis: Analysis, effect: Any) -> str:
@@ -142,12 +142,12 @@ def needs(effect: Any, about: str = "") -> str:
     )
 
 
-def constant_differences(families: Iterable[pd.DataFrame]) -> list[str]:
+def constant_differences(analysis: Analysis, families: Iterable[pd.DataFrame]) -> list[str]:
     constant = any(
         (effects.constant & (effects.verdict == "untested")).any() for effects in families
     )
     return [
-        "A difference that is the same on every seed has no noise to test it against."
+        f"A difference that is the same on every {unit(analysis)} has no noise to test it against."
     ] * constant
 
 

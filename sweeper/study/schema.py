@@ -11,6 +11,7 @@ from sweeper.study.expressions import checked
 from sweeper.study.report_block import ReportEntry, Style
 from sweeper.study.search_block import Metric, Objective, Pbt, Search
 from sweeper.study.section import Section
+from sweeper.study.settings import is_named
 
 Settings = dict[str, Any]
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
@@ -207,8 +208,13 @@ class Study(Section):
 
     @property
     def objectives(self) -> list[Objective]:
-        """Returns what a search optimises."""
-        return (self.search and self.search.objectives) or [self.metric.objective]
+        """Returns what a search optimises.
+
+        The metric that picks a run's epoch picks its config too, so that a test score stays unseen.
+        """
+        if self.search is None:
+            return [self.metric.objective]
+        return self.search.objectives or [self.metric.selector or self.metric.objective]
 
     @property
     def repeat_axes(self) -> list[str]:
@@ -233,4 +239,4 @@ class Study(Section):
         """An axis that the study gives another role, or shows in its report, is left out."""
         taken = {axis for entry in self.report for axis in entry.swept_keys().values()}
         taken |= {*(self.tasks or ()), *(self.repeats or ())}
-        return [a for a in self.grid if a.rpartition(".")[2].lower() in names and a not in taken]
+        return [a for a in self.grid if is_named(a, *names) and a not in taken]

@@ -45,6 +45,10 @@ def is_within(key: str, section: str) -> bool:
     return key == section or key.startswith(f"{section}.")
 
 
+def is_named(key: str, *names: str) -> bool:
+    return key.rpartition(".")[2].lower() in names
+
+
 def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A change replaces its key in place, and removes whatever stood above or below that key."""
     above = {prefix for key in changes for prefix in prefixes(key)} - changes.keys()

@@ -5,6 +5,7 @@ import math
 import pytest
 
 from sweeper.report.results import Results
+from sweeper.report.write import write_tables
 from sweeper.store.record import Environment
 from tests.report.studies import make, noise
 
@@ -95,6 +96,21 @@ def test_a_choice_on_test_labels_is_an_oracle_choice():
     plain, oracle = cells([1], [2]), cells([1], [2], plan={"oracle_metrics": ["acc"]})
     assert "oracle" not in said(plain) and "selection" not in plain.summary
     assert "oracle choice" in said(oracle) and set(oracle.summary.selection) == {"oracle"}
+    assert plain.best["caveats"] == []
+    assert oracle.best["caveats"] == ["an oracle choice: it uses test labels"]
+
+
+def test_a_table_of_several_metrics_names_an_oracle_choice(tmp_path):
+    table = {"rows": "x", "metrics": [{"name": "acc"}, {"name": "seconds", "mode": "min"}]}
+    results = cells([1], [2], plan={"oracle_metrics": ["acc"]}, report=[{"table": table}])
+    write_tables(results, tmp_path)
+    assert "the best of each metric, an oracle choice" in (tmp_path / "table.md").read_text()
+
+
+def test_a_search_over_folds_does_not_advise_comparing_them():
+    search = {"space": {"x": [1]}, "trials": 1, "confirm": {"seeds": 0}}
+    text = said(make(lambda c, seed: c["fold"], [{"x": 1}], grid={"fold": [0, 1]}, search=search))
+    assert "Each value of fold has a search of its own" in text and "tasks: []" not in text
 
 
 def test_each_data_set_has_its_own_best():

@@ -238,3 +238,21 @@ def test_a_search_with_two_objectives_confirms_and_exports_its_front(project):
     storage = f"sqlite:///{export_optuna(plan, project.store)}"
     exported = optuna.load_study(study_name=None, storage=storage)
     assert sorted(trial.params["x"] for trial in exported.best_trials) == front
+
+
+def test_a_search_chooses_by_the_metric_that_picks_the_epoch_and_quotes_the_other(project):
+    project.trainer("""
+        def train(config, trial):
+            trial.report(val=config["x"], test=10 - config["x"] + trial.seed)
+            trial.report(val=0, test=99)
+    """)
+    project.study(
+        """
+        metric: {name: test, mode: max, at: {name: val, mode: max}}
+        search: {space: {x: [1, 2, 3]}, trials: 3, confirm: {top: 2, seeds: 2}}
+        """,
+        "trainer: train.py:train\n",
+    )
+    project.run()
+    best = project.counts("best")
+    assert (best["config"], best["metric"], best["mean"]) == ({"x": 3}, "test", 7 + (1 + 2) / 2)
