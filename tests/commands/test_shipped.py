@@ -53,5 +53,6 @@ def test_a_shipped_study_runs_to_its_report(project, path):
     assert set(results.trials.status) == {"done"}, set(results.trials.error)
     if path.stem == "famcd_skew":  # each skew has a test set, and so a best, of its own
         assert results.summary.groupby("data.target_imbalance").best.sum().tolist() == [1, 1, 1]
-    assert "an oracle choice: it uses test labels" in json.dumps(results.best)
+    is_oracle = "an oracle choice: it uses test labels" in json.dumps(results.best)
+    assert is_oracle == (path.stem != "source_only")  # which has nothing to choose among
     assert (project.folder / "table.tex") in write_tables(results, project.folder)

@@ -189,7 +189,8 @@ def test_what_a_run_started_ends_with_it_at_its_exit_or_its_timeout(project, iso
 def test_what_a_run_started_ends_when_the_study_is_stopped(project, number, isolation):
     project.write("run.sh", LINGERING)
     project.study(f"command: [bash, run.sh, hangs]\nisolation: {isolation}", METRIC)
-    driver = project.start("run", "study.yaml")
+    # The tests themselves may run under nohup.
+    driver = project.start("run", "study.yaml", before=["env", "--default-signal=HUP"])
     wait_for(project.notes)
     (os.kill if number == signal.SIGKILL else os.killpg)(driver.pid, number)
     finish(driver, -9 if number == signal.SIGKILL else 130)
