@@ -29,6 +29,7 @@ profiles:
     seeds: 2
     config:
       method.discriminator_width: 100
+      method.icl_length: 1.5  # a stage as long as in `cpu`, since its networks start from nothing
       model.width: 8
       data: {source: mnist5k, target: optdigits}
       train: {iterations: 200, batch_size: 64}

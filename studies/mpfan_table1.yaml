@@ -84,6 +84,7 @@ profiles:
         MNIST-5k → optdigits: {data.source: mnist5k, data.target: optdigits}
     config:
       method.discriminator_width: 100
+      method.icl_length: 1.5  # a stage as long as in `cpu`, since its networks start from nothing
       model.width: 8
       train: {iterations: 200, batch_size: 64}
     variants: *small
